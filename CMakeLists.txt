@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(seawall VERSION 0.1.0 DESCRIPTION "Resilience for services" LANGUAGES CXX)
+
+# A project that only embeds the library needs nothing but a compiler.
+option(SEAWALL_BUILD_SIDECAR "Build the seawall command" ${PROJECT_IS_TOP_LEVEL})
+option(SEAWALL_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+include(cmake/targets.cmake)
+find_package(Threads REQUIRED)
+
+if(SEAWALL_BUILD_SIDECAR)
+    include(cmake/dependencies.cmake)
+    add_subdirectory(src/net)
+
+    add_subdirectory(src/cli)
+endif()
+
+if(SEAWALL_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,34 @@
+# One folder is one target: it compiles the folder's sources and links only what lies below it.
+
+function(seawall_compile_folder target)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    target_sources(${target} PRIVATE ${sources})
+    target_compile_features(${target} PUBLIC cxx_std_20)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+endfunction()
+
+# seawall_library(NAME LINKS...) makes seawall_NAME.
+function(seawall_library name)
+    add_library(seawall_${name} STATIC)
+    seawall_compile_folder(seawall_${name})
+    target_include_directories(seawall_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(seawall_${name} PUBLIC ${ARGN})
+endfunction()
+
+# seawall_tests(NAME [THREADED] LINKS...) makes NAME_tests. THREADED suites also run under ThreadSanitizer.
+function(seawall_tests name)
+    cmake_parse_arguments(suite THREADED "" "" ${ARGN})
+    add_executable(${name}_tests)
+    seawall_compile_folder(${name}_tests)
+    # Optimising test bodies would double the build and gain nothing.
+    target_compile_options(${name}_tests PRIVATE -O0)
+    target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_link_libraries(${name}_tests PRIVATE GTest::gmock_main ${suite_UNPARSED_ARGUMENTS})
+    set(label plain)
+    if(suite_THREADED)
+        set(label threaded)
+        add_dependencies(threaded_suites ${name}_tests)
+    endif()
+    gtest_discover_tests(${name}_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180 LABELS ${label})
+endfunction()

@@ -1,0 +1,12 @@
+// The subcommands of `seawall`, one source file each.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace seawall::cli {
+
+enum class exit_status { fine = 0, failed = 1, bad_usage = 2 };
+
+// Each adds its subcommand to `app`, and sets `status` when that subcommand has run.
+
+}  // namespace seawall::cli

@@ -1,0 +1,29 @@
+#include <csignal>
+#include <exception>
+
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) {
+    using namespace seawall::cli;
+
+    // A peer that hangs up must be an error on that write, not the end of the process.
+    std::signal(SIGPIPE, SIG_IGN);
+
+    CLI::App app{"Seawall keeps a service up when what it calls is slow, down or overloaded.", "seawall"};
+    app.set_version_flag("--version", "seawall " SEAWALL_VERSION);
+    app.require_subcommand(1);
+
+    auto status = exit_status::fine;
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        status = app.exit(error) == 0 ? exit_status::fine : exit_status::bad_usage;
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "seawall: {}\n", error.what());
+        status = exit_status::failed;
+    }
+    return static_cast<int>(status);
+}
