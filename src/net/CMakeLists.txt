@@ -1,3 +1,3 @@
-seawall_library(net Boost::headers Threads::Threads)
+seawall_library(net Boost::headers Boost::url fmt::fmt Threads::Threads)
 target_compile_definitions(seawall_net PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION)
-set_target_properties(seawall_net PROPERTIES UNITY_BUILD OFF)
+set_source_files_properties(boost.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

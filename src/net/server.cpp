@@ -1,0 +1,101 @@
+#include "net/server.hpp"
+
+#include <exception>
+#include <list>
+
+#include <boost/beast/http/error.hpp>
+
+#include "net/io.hpp"
+
+namespace seawall::net {
+namespace {
+
+response text_response(int status, const std::string& text) {
+    return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, text + "\n"};
+}
+
+// What to tell a caller whose request could not be read; nothing if it has gone.
+std::optional<response> explain_unreadable(const boost::system::error_code& error) {
+    using http_error = boost::beast::http::error;
+    if (error.category() != make_error_code(http_error::bad_method).category()) return std::nullopt;
+    const int status = error == http_error::header_limit ? 431 : error == http_error::body_limit ? 413 : 400;
+    return text_response(status, error.message());
+}
+
+std::string finish_response(response answer, bool is_head, bool keep_alive) {
+    if (!keep_alive) answer.headers.push_back({"Connection", "close"});
+    auto bytes = serialize(answer);
+    if (is_head) bytes.resize(bytes.size() - answer.body.size());
+    return bytes;
+}
+
+}  // namespace
+
+struct server::state {
+    state(server_options chosen, handler given) : options{std::move(chosen)}, handle{std::move(given)} {}
+    ~state() { loop.stop(); }
+
+    task<> accept() {
+        for (;;) {
+            auto socket = co_await accept_from(acceptor);
+            std::erase_if(open, [](const auto& peer) { return peer.expired(); });
+            // Idle connections must not be able to lock a health check out.
+            if (open.size() >= options.max_connections) {
+                open.front().lock()->close();
+                open.pop_front();
+            }
+            auto peer = std::make_shared<connection>(std::move(socket));
+            open.emplace_back(peer);
+            spawn(acceptor.get_executor(), serve(std::move(peer)));
+        }
+    }
+
+    std::string answer(const request& message, bool keep_alive) const {
+        const bool is_head = message.method == "HEAD";
+        try {
+            return finish_response(handle(message), is_head, keep_alive);
+        } catch (const std::exception& error) {
+            return finish_response(text_response(500, error.what()), is_head, keep_alive);
+        }
+    }
+
+    task<> serve(std::shared_ptr<connection> peer) const {
+        do {
+            peer->expire_after(options.timeout);
+            std::string bytes;
+            try {
+                const auto message = co_await peer->read_request(options.limits);
+                bytes = answer(message, peer->reusable());
+            } catch (const boost::system::system_error& error) {
+                auto refusal = explain_unreadable(error.code());
+                if (!refusal) co_return;
+                bytes = finish_response(std::move(*refusal), false, false);
+            }
+            peer->expire_after(options.timeout);
+            co_await peer->write(bytes);
+        } while (peer->reusable());
+        // Closing with input unread would reset the connection, and the caller could lose the response.
+        peer->socket().shutdown(tcp::socket::shutdown_send);
+        co_await peer->drain();
+    }
+
+    server_options options;
+    handler handle;
+    event_loop loop;
+    tcp::acceptor acceptor = listen_on(loop.context(), options.listen);
+    address bound = local_address(acceptor);
+    std::list<std::weak_ptr<connection>> open;  // oldest first
+};
+
+server::server(const server_options& options, handler handle)
+    : state_{std::make_unique<state>(options, std::move(handle))} {
+    spawn(state_->acceptor.get_executor(), state_->accept());
+}
+
+server::~server() = default;
+
+const address& server::where() const {
+    return state_->bound;
+}
+
+}  // namespace seawall::net

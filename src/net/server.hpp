@@ -1,0 +1,37 @@
+// A small, bounded HTTP/1.1 server on a thread of its own, for control APIs and tests.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "net/address.hpp"
+#include "net/message.hpp"
+
+namespace seawall::net {
+
+struct server_options {
+    address listen{};                           // port 0 takes a free one
+    size_limits limits{};                       // past them: 431 or 413
+    std::chrono::milliseconds timeout{10'000};  // to receive one request, and again to send its response
+    std::size_t max_connections = 256;          // one more closes the oldest
+};
+
+class server {
+public:
+    // Runs on the server's thread, one request at a time. An exception becomes a 500. HEAD gets no body.
+    using handler = std::function<response(const request&)>;
+
+    // Listens before it returns, or throws std::runtime_error that names the address.
+    server(const server_options& options, handler handle);
+    ~server();
+
+    const address& where() const;
+
+private:
+    struct state;
+    std::unique_ptr<state> state_;
+};
+
+}  // namespace seawall::net

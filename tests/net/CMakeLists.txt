@@ -1,0 +1,1 @@
+seawall_tests(net THREADED seawall_net)
