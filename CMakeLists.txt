@@ -8,6 +8,7 @@ option(SEAWALL_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEV
 set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/targets.cmake)
 find_package(Threads REQUIRED)
+add_subdirectory(src)
 
 if(SEAWALL_BUILD_SIDECAR)
     include(cmake/dependencies.cmake)

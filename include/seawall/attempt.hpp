@@ -1,0 +1,58 @@
+// What a guarded function is told about the attempt that it runs as.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+#include <string_view>
+
+#include <seawall/clock.hpp>
+#include <seawall/execution.hpp>
+
+namespace seawall {
+
+namespace detail {
+class blocking_call;
+}
+
+// C++ cannot interrupt a blocking call, so the function must pass its deadline or its stop token on to whatever
+// blocks. Use an attempt on the function's own thread; its stop token may go anywhere.
+class attempt {
+public:
+    // Drivers make attempts. `cancel` and `outer` must outlive this one.
+    attempt(const step& start, time_source& clock, const std::stop_token& cancel, attempt* outer = nullptr);
+    attempt(const attempt&) = delete;
+    attempt& operator=(const attempt&) = delete;
+    ~attempt();
+
+    [[nodiscard]] int number() const { return number_; }  // 1 for the first
+    [[nodiscard]] std::string_view endpoint() const { return endpoint_; }
+    [[nodiscard]] instant deadline() const { return deadline_; }
+    [[nodiscard]] duration remaining() const;
+
+    // Rounded up, and never 0, which many clients read as "no timeout".
+    [[nodiscard]] int remaining_ms() const;
+
+    // Whether the deadline has passed or the caller has cancelled. Cheaper than a token.
+    [[nodiscard]] bool stop_requested() const;
+
+    // Stops at the deadline or when the caller cancels. The first use allocates.
+    [[nodiscard]] std::stop_token stop_token();
+
+private:
+    friend class detail::blocking_call;
+    struct stopper;
+
+    [[nodiscard]] bool cancelled() const;
+
+    int number_;
+    bool inner_retried_ = false;
+    instant deadline_;
+    std::string_view endpoint_;
+    time_source& clock_;
+    const std::stop_token& cancel_;
+    attempt* outer_;
+    std::unique_ptr<stopper> stopper_;
+};
+
+}  // namespace seawall

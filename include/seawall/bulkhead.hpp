@@ -1,0 +1,135 @@
+// A bulkhead: caps the calls in flight to one dependency, with a bounded, timed queue in front.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include <seawall/admission.hpp>
+#include <seawall/options.hpp>
+
+namespace seawall {
+
+namespace detail {
+class compartment;
+struct waiter;
+}  // namespace detail
+
+struct bulkhead_status {
+    bool enabled = true;
+    bool adaptive = false;
+    int limit = 0;
+    int in_flight = 0;
+    int waiting = 0;
+    int queue = 0;
+    bool overloaded = false;
+};
+
+// Thread-safe. It must outlive its slots and tickets.
+class bulkhead {
+public:
+    // Whose call it is, for `share`. Calls without a key are held to no share.
+    class owner {
+    public:
+        owner() = default;
+        explicit owner(std::string_view key) : id_{key.empty() ? 0 : std::hash<std::string_view>{}(key) | 1} {}
+        [[nodiscard]] std::size_t id() const { return id_; }
+
+    private:
+        std::size_t id_ = 0;
+    };
+
+    // What a finished call teaches the queue and the adaptive limit.
+    struct sample {
+        enum class ending : std::uint8_t {
+            answered,
+            abandoned,    // it would have taken longer than `took`
+            turned_away,  // the dependency said that it is overloaded
+        };
+        ending how = ending::answered;
+        duration took{};
+    };
+
+    // A place among the calls in flight, given back when it is dropped.
+    class slot {
+    public:
+        slot() = default;
+        slot(slot&& other) noexcept : home_{std::exchange(other.home_, nullptr)}, owner_{other.owner_} {}
+        slot& operator=(slot other) noexcept {
+            std::swap(home_, other.home_);
+            std::swap(owner_, other.owner_);
+            return *this;
+        }
+        ~slot() {
+            if (home_) release();
+        }
+
+        explicit operator bool() const { return home_ != nullptr; }
+        void release();
+        void release(const sample& lesson, instant now);
+
+    private:
+        friend class detail::compartment;
+        slot(detail::compartment* home, std::size_t owner) : home_{home}, owner_{owner} {}
+
+        detail::compartment* home_ = nullptr;
+        std::size_t owner_ = 0;
+    };
+
+    // A place in the queue. Dropping it leaves the queue, and passes on a slot that was just granted to it.
+    class ticket {
+    public:
+        ticket() = default;
+        ticket(ticket&& other) noexcept : waiter_{std::exchange(other.waiter_, nullptr)} {}
+        ticket& operator=(ticket other) noexcept {
+            std::swap(waiter_, other.waiter_);
+            return *this;
+        }
+        ~ticket() {
+            if (waiter_) leave();
+        }
+
+        explicit operator bool() const { return waiter_ != nullptr; }
+
+        // Ask at once, then whenever woken or the wait is over. A slot or a refusal uses the ticket up.
+        admission<slot> poll(instant now);
+
+    private:
+        friend class bulkhead;
+        explicit ticket(detail::waiter* waiter) : waiter_{waiter} {}
+        void leave();
+
+        detail::waiter* waiter_ = nullptr;
+    };
+
+    struct request {
+        seawall::priority priority = seawall::priority::normal;
+        bulkhead::owner owner{};
+        instant deadline = never;  // by when the call itself must be over
+    };
+
+    explicit bulkhead(const bulkhead_options& options = {});
+    ~bulkhead();
+
+    // An empty slot when there is no room. It never overtakes a waiter.
+    [[nodiscard]] slot try_acquire(owner who);
+    [[nodiscard]] slot try_acquire() { return try_acquire(owner{}); }
+
+    [[nodiscard]] ticket enqueue(const request& call, instant now, waker wake);
+
+    // Whether calls were turned away, or gave up waiting, within the last second.
+    [[nodiscard]] bool overloaded(instant now) const;
+
+    // Calls in flight and waiters stay. `within` cannot change.
+    void reconfigure(const bulkhead_options& options);
+
+    [[nodiscard]] bulkhead_status status(instant now) const;
+    [[nodiscard]] const std::shared_ptr<bulkhead>& within() const { return within_; }
+
+private:
+    std::shared_ptr<bulkhead> within_;
+    std::unique_ptr<detail::compartment> compartment_;
+};
+
+}  // namespace seawall

@@ -1,0 +1,65 @@
+// What an execution remembers about its attempts. Not part of the API.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <seawall/bulkhead.hpp>
+#include <seawall/outcome.hpp>
+
+namespace seawall {
+
+// The attempts of a call are numbered from 1, in the order in which they start.
+using attempt_id = int;
+
+namespace detail {
+
+struct endpoint;
+struct passage;
+struct pipeline_state;
+struct queueing;
+
+struct flight {
+    enum class stage : std::uint8_t {
+        vacant,
+        held_back,  // by injected latency; the driver does not know of it yet
+        running,
+        uploading,
+        answered,
+        doomed,    // the driver must be told to abort it
+        aborting,  // it was told, and has not yet closed it
+    };
+
+    [[nodiscard]] bool pending() const { return at == stage::held_back || at == stage::running || is_uploading(); }
+    [[nodiscard]] bool is_uploading() const { return at == stage::uploading; }
+
+    attempt_id id = 0;
+    stage at = stage::vacant;
+    bool had_fair_time = true;  // running out of time is the dependency's fault
+    bool spoil = false;
+    bool inject_error = false;
+    bool counted_as_sent = false;
+    bool abandoned = false;
+    verdict scored = verdict::neutral;
+    std::optional<bulkhead::sample::ending> lesson{};
+    instant started{};
+    instant held_until{};
+    instant deadline{};
+    duration took{};
+    bulkhead::slot slot{};
+    std::shared_ptr<endpoint> target{};
+};
+
+// The latest attempt to end, which speaks for the call unless another follows.
+struct last_word {
+    attempt_id attempt = 0;
+    reason why = reason::failed;
+    verdict scored = verdict::neutral;
+    bool retry = false;
+    duration took{};
+    std::optional<duration> retry_after{};
+};
+
+}  // namespace detail
+}  // namespace seawall

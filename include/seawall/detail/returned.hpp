@@ -1,0 +1,103 @@
+// What drivers do with a function's return value, whatever its type. Not part of the API.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <seawall/attempt.hpp>
+#include <seawall/classify.hpp>
+#include <seawall/result.hpp>
+
+namespace seawall::detail {
+
+template <class Function>
+decltype(auto) invoke_attempt(Function& function, attempt& current) {
+    if constexpr (std::is_invocable_v<Function&, attempt&>) {
+        return std::invoke(function, current);
+    } else {
+        return std::invoke(function);
+    }
+}
+
+template <class Function>
+using returned_by = std::remove_cvref_t<decltype(invoke_attempt(std::declval<Function&>(), std::declval<attempt&>()))>;
+
+template <class Returned>
+struct unwrapped : std::conditional<error_code_like<Returned>, void, Returned> {};
+template <expected_like Returned>
+struct unwrapped<Returned> : std::type_identity<typename Returned::value_type> {};
+
+// The value in `Returned`: an error code has none, and an expected-like value has its own.
+template <class Returned>
+using value_in = typename unwrapped<storable<Returned>>::type;
+
+template <class Returned>
+using result_for = result<std::conditional_t<std::is_void_v<Returned>, void, value_in<Returned>>>;
+
+// Adds to `why` the error that the function returned.
+template <class Returned>
+failure explained(failure why, Returned&& returned) {
+    if constexpr (error_code_like<Returned>) {
+        why.error = returned;
+    } else if constexpr (expected_like<Returned>) {
+        using error_type = std::remove_cvref_t<decltype(returned.error())>;
+        if (!returned.has_value()) {
+            if constexpr (error_code_like<error_type>) why.error = returned.error();
+            if constexpr (std::is_same_v<error_type, failure>) {
+                if (why.reason == reason::failed) why.reason = returned.error().reason;
+                why.error = returned.error().error;
+                why.exception = returned.error().exception;
+            }
+        }
+    }
+    why.payload = std::make_shared<Returned>(std::forward<Returned>(returned));
+    return why;
+}
+
+// A classifier may call an error a success, as "not found" is. It then spares the breaker, yet holds no value.
+template <class Returned>
+bool holds_value(const Returned& returned) {
+    return classify_by_type(returned).verdict == verdict::success;
+}
+
+template <class Result, class Returned>
+Result delivered(Returned&& returned) {
+    if constexpr (std::is_void_v<typename Result::value_type>) {
+        return Result{};
+    } else if constexpr (expected_like<Returned>) {
+        return Result{*std::forward<Returned>(returned)};
+    } else {
+        return Result{std::forward<Returned>(returned)};
+    }
+}
+
+// Equal values vote alike, where they can be hashed. Other types need a classifier that sets `vote`.
+template <class Returned>
+std::optional<std::uint64_t> vote_of(const Returned& returned) {
+    if constexpr (expected_like<Returned> && requires { std::hash<typename Returned::value_type>{}(*returned); }) {
+        if (!returned.has_value()) return std::nullopt;
+        return std::hash<typename Returned::value_type>{}(*returned);
+    } else if constexpr (requires { std::hash<Returned>{}(returned); }) {
+        return std::hash<Returned>{}(returned);
+    } else {
+        return std::nullopt;
+    }
+}
+
+// An injected wrong result is an empty value of the right type.
+template <class Returned>
+void spoil(Returned& returned) {
+    if constexpr (expected_like<Returned>) {
+        if constexpr (!std::is_void_v<typename Returned::value_type>) {
+            if (returned.has_value()) spoil(*returned);
+        }
+    } else if constexpr (!error_code_like<Returned> && std::is_default_constructible_v<Returned> &&
+                         std::is_move_assignable_v<Returned>) {
+        returned = Returned();
+    }
+}
+
+}  // namespace seawall::detail

@@ -1,0 +1,156 @@
+// One call's way through a pipeline, as a state machine without I/O. Read this only to write a driver:
+// ask `next`, do what it says, report what happens, and ask again.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <seawall/admission.hpp>
+#include <seawall/breaker.hpp>
+#include <seawall/bulkhead.hpp>
+#include <seawall/detail/flight.hpp>
+#include <seawall/outcome.hpp>
+
+namespace seawall {
+
+class pipeline;
+
+struct step {
+    enum class action : std::uint8_t {
+        start,    // begin `attempt` on `endpoint`; it has until `until`
+        abort,    // stop `attempt`, and call `closed` once it has stopped. Its slot is held until then
+        wait,     // ask again at `until`, when woken, or after reporting anything
+        deliver,  // the call is over, and `attempt` has its answer
+        fail,     // the call is over, for `reason`. If that is `failed`, `attempt` has the dependency's error
+    };
+
+    action what = action::wait;
+    attempt_id attempt = 0;
+    instant until = never;
+
+    // With `start`. The address lasts until the attempt is closed. The index is its place in the current options.
+    std::string_view endpoint{};
+    std::size_t endpoint_index = 0;
+    bool spoil = false;  // fault injection: make this attempt's answer wrong
+
+    // With `fail`.
+    seawall::reason reason = seawall::reason::failed;
+    bool sent = false;     // some attempt may have taken effect: ask `may_repeat` before a fallback
+    bool retried = false;  // an outer layer must not retry
+    std::optional<duration> retry_after{};
+};
+
+// Not thread-safe: one driver uses it at a time. The pipeline and `wakers` must outlive it.
+// Dropping it at any point gives back all that it holds, unscored.
+class execution {
+public:
+    // The call's `stop` is the driver's to watch.
+    execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers);
+    execution(const execution&) = delete;
+    execution& operator=(const execution&) = delete;
+    ~execution();
+
+    // Every attempt that lost is aborted before `deliver` or `fail`, which then repeats for ever.
+    [[nodiscard]] step next(instant now);
+
+    // The attempt has its answer, but its body is still coming, so it keeps its slot.
+    void answered(attempt_id attempt, const outcome& how, instant now);
+
+    // The attempt is over. If it had no `answered`, this is its answer too. After `answered`, only a failure counts:
+    // the body broke off. After `abort`, only `sent` counts, and only when reported before the next `next`.
+    void closed(attempt_id attempt, const outcome& how, instant now);
+
+    // The request's body is on the move. Until `uploaded`, only the caller's own deadline runs; then the attempt's
+    // timeout starts afresh. The driver must bound the upload itself.
+    void uploading(attempt_id attempt, instant now);
+    void uploaded(attempt_id attempt, instant now);
+
+    // The request can no longer be sent again, as when its body has outgrown the replay buffer.
+    void forbid_repeats();
+
+    // The caller has left.
+    void cancel(instant now);
+
+    // Whether answers need a `vote`. Their attempts should then be `closed` whole, not `answered`.
+    [[nodiscard]] bool voting() const { return quorum_ > 1; }
+
+private:
+    using flight = detail::flight;
+    enum class purpose : std::uint8_t { first, retry, hedge, vote };
+
+    // Starting attempts.
+    flight* admit(instant now);
+    std::optional<detail::passage> pass_guards(instant now);
+    bool pass_pacer(detail::passage& held, instant now);
+    bool pass_bulkhead(detail::passage& held, instant now);
+    template <class Permit>
+    bool proceed(const admission<Permit>& answer, instant now);
+    void refuse(const refusal& why, instant now);
+    flight& launch(detail::passage&& held, instant now);
+    void set_deadline(flight& attempt, instant now);
+    void plan_companion(instant now);
+    void draw_faults(flight& attempt, instant now);
+    step start(flight& attempt);
+
+    // Ending them.
+    void expire(instant now);
+    void conclude(flight& attempt, const outcome& how, reason why, instant now);
+    void time_out(flight& attempt, instant now);
+    void abandon(flight& attempt, instant now);
+    void stop(flight& attempt, instant now);
+    void vacate(flight& attempt, instant now);
+
+    // Deciding what follows.
+    void decide(instant now);
+    bool plan_retry(instant now);
+    void count_vote(const flight& attempt, const outcome& how, instant now);
+    void deliver(const flight& winner, instant now);
+    void fail(reason why, instant now);
+    void end(step::action how, instant now);
+    void score(instant now);
+
+    std::span<flight> flights();
+    flight* find(attempt_id attempt);
+    bool any_flight(bool (flight::*test)() const);
+    [[nodiscard]] instant deadline() const;
+    const pipeline_options& options();
+
+    detail::pipeline_state& guards_;
+    waker_source& wakers_;
+    call_options call_;
+    bulkhead::owner owner_;
+    instant total_deadline_;
+    std::shared_ptr<const pipeline_options> options_;  // fetched on first need: a plain success never reads them
+
+    flight only_;                  // most calls need no more, and so allocate nothing
+    std::vector<flight> several_;  // replaces `only_` once attempts overlap
+    std::uint64_t tried_ = 0;      // a bit for each endpoint that was asked
+
+    // The attempt that is wanted next.
+    instant next_start_;
+    purpose purpose_ = purpose::first;
+    std::unique_ptr<detail::queueing> queueing_;
+
+    attempt_id attempts_ = 0;
+    int retries_ = 0;
+    int hedges_ = 0;
+    int sends_ = 0;  // attempts that may have taken effect
+    duration last_delay_{};
+    bool repeatable_ = true;
+    bool retried_ = false;
+
+    int quorum_ = 0;
+    int voters_ = 0;
+    std::vector<std::uint64_t> votes_;
+
+    breaker::permit permit_;
+    detail::last_word last_;
+    bool undecided_ = false;
+    step::action ending_ = step::action::wait;
+};
+
+}  // namespace seawall

@@ -1,0 +1,75 @@
+// The words that callers, guards and drivers share: what a call is, how an attempt went, why a call failed.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string_view>
+
+#include <seawall/time.hpp>
+
+namespace seawall {
+
+// What an attempt says about the dependency's health. Neutral says nothing, and never moves a breaker.
+enum class verdict : std::uint8_t { success, failure, neutral };
+
+// How one attempt went. It is delivered when its verdict is success and it asks for no retry.
+struct outcome {
+    seawall::verdict verdict = seawall::verdict::success;
+    bool retry = false;                     // another attempt might do better
+    bool sent = true;                       // false only when the dependency certainly did nothing
+    std::optional<duration> retry_after{};  // the dependency's own hint
+    bool overloaded = false;                // the dependency turned it away for load, as with 429 or 503
+    bool timed_out = false;                 // a timeout of the client's own ended it
+    bool retried = false;                   // an inner layer already retried it, so this one must not
+    std::optional<std::uint64_t> vote{};    // for a quorum: equal answers carry equal votes
+};
+
+enum class reason : std::uint8_t {
+    failed,  // the dependency's own error
+    cancelled,
+    timeout,
+    breaker_open,
+    bulkhead_full,
+    overloaded,
+    throttled,
+    rate_limited,
+    no_endpoint,
+    no_quorum,
+    injected_fault,
+    too_large,
+};
+inline constexpr std::size_t reason_count = static_cast<std::size_t>(reason::too_large) + 1;
+
+std::string_view name_of(reason value);
+
+struct refusal {
+    seawall::reason reason = seawall::reason::failed;
+    duration retry_after{};
+};
+
+// Under overload, sheddable work is refused first and critical work last.
+enum class priority : std::uint8_t { critical, normal, sheddable };
+
+// What a caller says about one call.
+struct call_options {
+    bool idempotent = false;  // doing it twice is harmless
+    bool keyed = false;       // it carries an idempotency key that this dependency honours
+    bool once = false;        // another layer does the retrying: no retry and no hedge
+    seawall::priority priority = seawall::priority::normal;
+    std::string_view key{};    // whose call it is, for a bulkhead's `share`
+    instant deadline = never;  // can only shorten the pipeline's total timeout
+    std::stop_token stop{};
+};
+
+inline const call_options idempotent{.idempotent = true};
+
+enum class repeat_to { same_dependency, other_dependency };
+
+// The one rule for retries, hedges, quorums and fallbacks. `sent`: an earlier attempt may have taken effect.
+constexpr bool may_repeat(const call_options& call, bool sent, repeat_to where = repeat_to::same_dependency) {
+    return !sent || call.idempotent || (call.keyed && where == repeat_to::same_dependency);
+}
+
+}  // namespace seawall

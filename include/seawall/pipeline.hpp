@@ -1,0 +1,114 @@
+// A pipeline guards the calls to one dependency: timeouts, retry, breaker, bulkhead and the rest, in a fixed order.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <seawall/attempt.hpp>
+#include <seawall/breaker.hpp>
+#include <seawall/bulkhead.hpp>
+#include <seawall/classify.hpp>
+#include <seawall/clock.hpp>
+#include <seawall/detail/blocking_call.hpp>
+#include <seawall/event.hpp>
+#include <seawall/options.hpp>
+#include <seawall/result.hpp>
+#include <seawall/retry.hpp>
+
+namespace seawall {
+
+// What a pipeline takes from the world around it.
+struct environment {
+    time_source* clock = nullptr;         // the steady clock by default
+    std::optional<std::uint64_t> seed{};  // random by default, so that replicas do not retry in step
+    listener on_event{};
+};
+
+struct endpoint_status {
+    std::string address{};
+    int in_flight = 0;
+    std::optional<duration> ejected_for{};  // how much longer
+    std::uint64_t attempts = 0;
+    std::uint64_t failures = 0;
+};
+
+struct pipeline_status {
+    breaker_status breaker{};
+    bulkhead_status bulkhead{};
+    budget_status budget{};
+    std::vector<endpoint_status> endpoints{};
+    duration attempt_timeout{};  // as adapted, if it adapts
+    double throttled_share = 0;
+    bool injecting_faults = false;
+    seawall::counters counters{};
+};
+
+// Thread-safe and long-lived. It is a handle: copies share one state.
+class pipeline {
+public:
+    // Throws invalid_options.
+    explicit pipeline(std::string name, const pipeline_options& options = {}, environment around = {});
+    static result<pipeline, option_error> create(std::string name, const pipeline_options& options = {},
+                                                 environment around = {});
+
+    // Runs `function`, which takes `attempt&` or nothing, on this thread. Returns what it last returned, or throws
+    // what it last threw, or throws `refused`. A call made inside another inherits its deadline and cancellation.
+    template <class Function, class Classifier = detail::no_classifier>
+    auto call(const call_options& options, Function&& function, Classifier&& classifier = {}) const {
+        detail::blocking_call driver{*this, options};
+        auto returned = driver.run(function, classifier);
+        if (!returned) detail::raise(driver.why(), name());
+        if (!driver.function_had_last_word()) {
+            detail::raise(detail::explained(driver.why(), std::move(*returned)), name());
+        }
+        if constexpr (!std::is_void_v<detail::returned_by<Function>>) return std::move(*returned);
+    }
+
+    // As `call`, but every failure comes back as a value.
+    template <class Function, class Classifier = detail::no_classifier>
+    auto try_call(const call_options& options, Function&& function, Classifier&& classifier = {}) const
+        -> detail::result_for<detail::returned_by<Function>> {
+        detail::blocking_call driver{*this, options};
+        auto returned = driver.run(function, classifier);
+        if (!returned) return driver.why();
+        if (!driver.delivered() || !detail::holds_value(*returned)) {
+            return detail::explained(driver.why(), std::move(*returned));
+        }
+        return detail::delivered<detail::result_for<detail::returned_by<Function>>>(std::move(*returned));
+    }
+
+    // Without options, a call is repeated only if its error says that nothing was sent.
+    template <class Function>
+    auto call(Function&& function) const {
+        return call(call_options{}, function);
+    }
+    template <class Function>
+    auto try_call(Function&& function) const {
+        return try_call(call_options{}, function);
+    }
+
+    // Keeps all state: an open breaker stays open, and calls in flight go on. Throws invalid_options.
+    void reconfigure(const pipeline_options& options) const;
+
+    // Switches the options' `faults`, until they are next changed.
+    void inject_faults(toggle state) const;
+
+    // Whether the dependency is turning work away, so that optional work is best skipped.
+    [[nodiscard]] bool overloaded() const;
+
+    [[nodiscard]] const std::string& name() const;
+    [[nodiscard]] pipeline_options options() const;
+    [[nodiscard]] pipeline_status status() const;
+    [[nodiscard]] seawall::breaker& breaker() const;
+    [[nodiscard]] time_source& clock() const;
+
+private:
+    friend class execution;
+    std::shared_ptr<detail::pipeline_state> state_;
+};
+
+}  // namespace seawall

@@ -1,0 +1,20 @@
+// Blocking waits for a limiter or a bulkhead that is used alone.
+#pragma once
+
+#include <span>
+
+#include <seawall/bulkhead.hpp>
+#include <seawall/clock.hpp>
+#include <seawall/rate_limiter.hpp>
+
+namespace seawall {
+
+// Waits in the limits' queues, where they have them. Heeds the call's `deadline` and `stop`.
+quota wait_for_quota(std::span<const charge> charges, const call_options& call = {},
+                     time_source& clock = steady_time());
+
+// Waits in the bulkhead's queue. Heeds the call's `priority`, `key`, `deadline` and `stop`.
+admission<bulkhead::slot> wait_for_slot(bulkhead& guard, const call_options& call = {},
+                                        time_source& clock = steady_time());
+
+}  // namespace seawall
