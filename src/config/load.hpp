@@ -1,0 +1,22 @@
+// Loads a policy. Each function throws bad_file, with every problem that it found.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/policy.hpp"
+#include "config/problem.hpp"
+
+namespace seawall::config {
+
+policy load_file(const std::filesystem::path& file);
+
+// `name` stands for the file in messages.
+policy load_text(std::string_view text, const std::string& name = "policy");
+
+// The policy of `seawall run --to URL`: every request goes to one dependency, `upstream`, with all defaults.
+policy single_dependency(const std::string& url, const std::optional<std::string>& listen = {});
+
+}  // namespace seawall::config

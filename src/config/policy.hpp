@@ -1,0 +1,194 @@
+// A loaded policy file, as plain values. It has been checked: every name resolves and every option is valid.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <seawall/options.hpp>
+#include <seawall/outcome.hpp>
+
+#include "config/position.hpp"
+#include "net/address.hpp"
+#include "net/message.hpp"
+
+namespace seawall::config {
+
+inline constexpr std::uint64_t kibibyte = 1024;
+inline constexpr std::uint64_t gibibyte = kibibyte * kibibyte * kibibyte;
+
+// A CIDR. IPv4 is held as IPv4-mapped IPv6, so 10.0.0.0/8 has 104 bits.
+struct network {
+    std::array<std::uint8_t, 16> bytes{};
+    unsigned bits = 128;
+};
+
+struct listener {
+    std::string name = "default";
+    net::address address{.port = 8080};  // port 0 takes a free one
+};
+
+struct admin_settings {
+    bool enabled = true;
+    net::address listen{.port = 9901};
+    std::string token{};  // empty only on loopback
+};
+
+struct drain_settings {
+    duration delay{};
+    duration timeout = std::chrono::seconds{30};
+};
+
+struct inbound_settings {
+    duration header_timeout = std::chrono::seconds{10};
+    duration idle_timeout = std::chrono::seconds{60};
+    std::uint64_t max_header = 64 * kibibyte;
+    std::uint64_t max_body = gibibyte;
+    int max_connections = 16384;
+};
+
+// The part of a request that tells callers apart.
+struct request_key {
+    enum class source { global, ip, header, query };
+    source from = source::global;
+    std::string name{};  // of the header or the query parameter
+};
+
+struct static_response {
+    int status = 200;
+    std::string body{};
+    net::header_list headers{};  // never a framing or hop-by-hop header
+};
+
+struct limit {
+    std::string name{};  // letters, digits, `-`, `_`, `.` and any non-ASCII text, as are all names
+    limiter_options options{};
+    request_key key{};
+    std::optional<static_response> respond{};  // its status is 429 by default
+};
+
+struct shared_bulkhead {
+    std::string name{};
+    bulkhead_options options{};
+};
+
+struct endpoint {
+    std::string url{};  // normalised, as http://HOST:PORT/BASE; the engine knows the endpoint by it
+    net::address address{};
+    std::string authority{};  // for a Host header
+    std::string base_path{};  // percent-encoded, with no slash at its end; may be empty
+};
+
+enum class host_header { preserve, endpoint };
+
+struct header_edits {
+    net::header_list set{};  // never a framing or hop-by-hop header, but it may be Host
+    std::vector<std::string> remove{};
+};
+
+// The attempt and total timeouts are the engine's.
+struct transport_timeouts {
+    duration connect = std::chrono::seconds{1};
+    duration idle = std::chrono::seconds{30};
+    duration body = std::chrono::minutes{10};
+};
+
+struct dependency {
+    std::string name{};
+    pipeline_options options{};         // its `endpoints` are the URLs below; its `bulkhead.within` is empty
+    std::string within{};               // a shared bulkhead's name, or empty
+    std::vector<endpoint> endpoints{};  // at least one if a route sends to it
+    host_header host = host_header::preserve;
+    bool forwarded = true;
+    header_edits headers{};
+    bool idempotency_key = false;
+    std::vector<int> unprocessed{};
+    std::vector<int> retry_statuses{408, 429, 502, 503, 504};
+    std::uint64_t max_response = gibibyte;
+    int streams = 10000;
+    transport_timeouts timeout{};
+};
+
+// Everything that is given must hold.
+struct condition {
+    std::optional<request_key> value{};  // a header or a query parameter; at least one comparison comes with it
+    std::optional<double> below{};
+    std::optional<double> above{};
+    std::optional<std::string> equals{};
+    std::vector<std::string> reasons{};  // any of these, as on the wire; `failed` is the dependency's own bad status
+};
+
+struct stale_fallback {
+    duration max_age{};
+    bool force = false;
+};
+
+struct dependency_fallback {
+    std::string to{};
+    bool keep_credentials = false;
+};
+
+struct fallback {
+    std::variant<stale_fallback, dependency_fallback, static_response> action{};
+    condition when{};
+};
+
+struct request_cost {
+    std::int64_t units = 1;
+    std::string header{};  // if not empty, this header gives the cost
+};
+
+struct route {
+    std::string name{};                   // unique; as given, or else made of what it matches, as "POST /bank"
+    std::string prefix{};                 // as written
+    std::vector<std::string> segments{};  // of the prefix: percent-decoded, none empty; "*" is any one segment
+    std::string listener{};               // always a listener's name
+    std::string host{};                   // in lower case, without a port; empty for any
+    std::vector<std::string> methods{};   // in upper case; empty for any
+    bool strip_prefix = false;
+    std::optional<std::uint64_t> max_body{};  // instead of the inbound one
+    std::optional<duration> timeout{};        // can only shorten the dependency's total timeout
+    std::string to{};
+    std::vector<std::string> limits{};  // no repeats, and no more than one quota_request takes
+    request_cost cost{};
+    std::vector<std::string> required{};  // the file's `requires`
+    seawall::priority priority = seawall::priority::normal;
+    request_key share_by{};  // whose call it is, for the bulkhead's `share`; global is nobody's
+    std::optional<bool> idempotent{};
+    bool stream = false;
+    std::vector<fallback> fallbacks{};
+};
+
+// Lists keep the order of the file.
+struct policy {
+    std::vector<listener> listeners{listener{}};
+    admin_settings admin{};
+    std::optional<int> workers{};  // none is `auto`
+    drain_settings drain{};
+    std::vector<network> trusted_proxies{};
+    inbound_settings inbound{};
+    std::vector<limit> limits{};
+    std::vector<shared_bulkhead> bulkheads{};
+    std::vector<dependency> dependencies{};
+    std::vector<route> routes{};  // may be empty: the library loads only `dependencies`
+
+    // Where each key was written, by paths such as "dependencies.bank.retry" and "routes[0].to".
+    std::map<std::string, position, std::less<>> positions{};
+};
+
+// The item of a list above that has this name, or null.
+template <class Named>
+const Named* find_named(const std::vector<Named>& items, std::string_view name) {
+    for (const Named& item : items) {
+        if (item.name == name) return &item;
+    }
+    return nullptr;
+}
+
+}  // namespace seawall::config
