@@ -13,6 +13,7 @@ add_subdirectory(src)
 if(SEAWALL_BUILD_SIDECAR)
     include(cmake/dependencies.cmake)
     add_subdirectory(src/net)
+    add_subdirectory(src/http)
 
     add_subdirectory(src/cli)
 endif()

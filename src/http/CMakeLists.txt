@@ -1,0 +1,1 @@
+seawall_library(http seawall_net fmt::fmt)

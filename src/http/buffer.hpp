@@ -1,0 +1,60 @@
+// A queue of bytes that holds memory only while it holds bytes. Its blocks come from a pool of the current thread,
+// so a busy worker allocates nothing and an idle connection costs no buffer.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace seawall::http {
+
+class buffer {
+public:
+    static constexpr std::size_t block_size = std::size_t{64} * 1024;
+
+    buffer() = default;
+    buffer(const buffer&) = delete;
+    buffer& operator=(const buffer&) = delete;
+
+    std::string_view view() const { return {storage_.get() + begin_, size()}; }
+    std::size_t size() const { return end_ - begin_; }
+    bool empty() const { return begin_ == end_; }
+
+    // Room for at least `bytes` more. Invalidates views.
+    std::span<char> prepare(std::size_t bytes) {
+        if (capacity_ - end_ < bytes) make_room(bytes);
+        return {storage_.get() + end_, capacity_ - end_};
+    }
+    void commit(std::size_t bytes) { end_ += bytes; }
+
+    template <class... Pieces>
+    void append(const Pieces&... pieces) {
+        const std::size_t total = (std::string_view{pieces}.size() + ...);
+        char* out = prepare(total).data();
+        ((out = std::ranges::copy(std::string_view{pieces}, out).out), ...);
+        commit(total);
+    }
+
+    // Views of the consumed bytes stay valid until `prepare`, `append`, `trim` or `clear`.
+    void consume(std::size_t bytes) { begin_ += bytes; }
+
+    void trim() {
+        if (empty()) clear();
+    }
+    void clear() {
+        if (storage_) give_back();
+    }
+
+private:
+    void make_room(std::size_t bytes);
+    void give_back();
+
+    std::unique_ptr<char[]> storage_;
+    std::size_t capacity_ = 0;
+    std::size_t begin_ = 0;
+    std::size_t end_ = 0;
+};
+
+}  // namespace seawall::http

@@ -1,0 +1,65 @@
+// The callers' connections on one worker. It reads requests from them and hands each to a handler as a stream.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <boost/intrusive/list.hpp>
+
+#include "http/loop.hpp"
+#include "http/message.hpp"
+#include "http/stream.hpp"
+
+namespace seawall::http {
+
+enum class rejection { malformed, head_too_large, head_too_slow, too_many_connections };
+
+class request_handler {
+public:
+    // To keep the head, swap it with a spare one.
+    virtual void on_request(stream_ptr<server_stream> caller, request_head& head) = 0;
+    // There is no request to serve. The handler says so, and the connection then closes.
+    virtual void on_rejected(stream_ptr<server_stream> caller, rejection why, std::string_view detail) = 0;
+    virtual void on_connection_closed() = 0;
+
+protected:
+    ~request_handler() = default;
+};
+
+struct inbound_limits {
+    duration header_timeout{};
+    duration idle_timeout{};
+    std::size_t max_header = 0;
+};
+
+class inbound {
+public:
+    inbound(loop& owner, request_handler& handler) : loop_{owner}, handler_{handler} {}
+    inbound(const inbound&) = delete;
+    inbound& operator=(const inbound&) = delete;
+    // Every stream must have been released.
+    ~inbound();
+
+    inbound_limits limits;
+
+    void serve(descriptor accepted, const peer& caller);
+    // Rejects the connection as one too many.
+    void turn_away(descriptor accepted, const peer& caller);
+
+    // From now on, each connection closes after its current response, or once it has been quiet for a moment.
+    void drain();
+
+private:
+    class connection;
+    using hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+    struct entry : hook {};
+
+    loop& loop_;
+    request_handler& handler_;
+    request_head head_;
+    field_list discarded_trailers_;
+    bool draining_ = false;
+    boost::intrusive::list<entry, boost::intrusive::constant_time_size<false>> connections_;
+};
+
+}  // namespace seawall::http

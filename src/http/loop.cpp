@@ -1,0 +1,92 @@
+#include "http/loop.hpp"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace seawall::http {
+
+descriptor::~descriptor() {
+    if (number_ >= 0) ::close(number_);
+}
+
+void timer::file() {
+    unlink();
+    if (due_ == instant::max()) return;
+    // Never in the past, or a timer that keeps setting itself would starve the sockets.
+    filed_under_ = std::max(due_, loop_.now_ + duration{1});
+    loop_.timers_.insert(*this);
+}
+
+loop::loop() : epoll_{::epoll_create1(EPOLL_CLOEXEC)}, doorbell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)} {
+    if (!epoll_ || !doorbell_ || !watch(doorbell_, *this)) {
+        throw std::system_error{errno, std::system_category(), "cannot create an event loop"};
+    }
+}
+
+void loop::run() {
+    while (!stopped_) {
+        const int count =
+            ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), milliseconds_to_next_timer());
+        undelivered_ = std::span{events_}.first(std::max(count, 0));
+        while (!undelivered_.empty()) {
+            const epoll_event event = undelivered_.front();
+            undelivered_ = undelivered_.subspan(1);
+            now_ = std::chrono::steady_clock::now();
+            if (event.data.ptr != nullptr) static_cast<watcher*>(event.data.ptr)->on_events(event.events);
+        }
+        fire_timers();
+    }
+}
+
+void loop::post(std::function<void()> task) {
+    const std::lock_guard lock{posted_mutex_};
+    posted_.push_back(std::move(task));
+    if (posted_.size() == 1) ::eventfd_write(doorbell_.get(), 1);
+}
+
+bool loop::watch(const descriptor& file, watcher& target) {
+    epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, .data = {.ptr = &target}};
+    return ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, file.get(), &interest) == 0;
+}
+
+void loop::forget(const watcher& target) {
+    for (epoll_event& event : undelivered_) {
+        if (event.data.ptr == &target) event.data.ptr = nullptr;
+    }
+}
+
+// Every write to the doorbell is an edge, so it need not be read.
+void loop::on_events(std::uint32_t /*epoll_events*/) {
+    std::vector<std::function<void()>> tasks;
+    {
+        const std::lock_guard lock{posted_mutex_};
+        tasks.swap(posted_);
+    }
+    for (const auto& task : tasks) task();
+}
+
+int loop::milliseconds_to_next_timer() const {
+    if (timers_.empty()) return -1;
+    const duration left = timers_.begin()->filed_under_ - std::chrono::steady_clock::now();
+    const duration wait = std::clamp<duration>(left, duration::zero(), std::chrono::hours{1});
+    return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
+}
+
+void loop::fire_timers() {
+    now_ = std::chrono::steady_clock::now();
+    while (!timers_.empty() && timers_.begin()->filed_under_ <= now_) {
+        timer& first = *timers_.begin();
+        if (first.due_ > now_) {
+            first.file();
+        } else {
+            first.unlink();
+            first.observer_.on_ready();
+        }
+    }
+}
+
+}  // namespace seawall::http

@@ -1,0 +1,109 @@
+#include "http/message.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <boost/beast/http/status.hpp>
+
+#include "http/text.hpp"
+
+namespace seawall::http {
+namespace {
+
+// Shortest first, so that a search can start at the right length.
+constexpr auto known_names = std::to_array<std::pair<std::string_view, known>>({
+    {"te", known::te},
+    {"age", known::age},
+    {"via", known::via},
+    {"date", known::date},
+    {"host", known::host},
+    {"cookie", known::cookie},
+    {"expect", known::expect},
+    {"upgrade", known::upgrade},
+    {"connection", known::connection},
+    {"keep-alive", known::keep_alive},
+    {"set-cookie", known::set_cookie},
+    {"retry-after", known::retry_after},
+    {"content-type", known::content_type},
+    {"grpc-timeout", known::grpc_timeout},
+    {"max-forwards", known::max_forwards},
+    {"x-request-id", known::x_request_id},
+    {"authorization", known::authorization},
+    {"cache-control", known::cache_control},
+    {"content-length", known::content_length},
+    {"idempotency-key", known::idempotency_key},
+    {"seawall-attempt", known::seawall_attempt},
+    {"x-forwarded-for", known::x_forwarded_for},
+    {"proxy-connection", known::proxy_connection},
+    {"seawall-no-retry", known::seawall_no_retry},
+    {"x-forwarded-host", known::x_forwarded_host},
+    {"transfer-encoding", known::transfer_encoding},
+    {"x-forwarded-proto", known::x_forwarded_proto},
+    {"proxy-authenticate", known::proxy_authenticate},
+    {"seawall-timeout-ms", known::seawall_timeout_ms},
+    {"proxy-authorization", known::proxy_authorization},
+});
+constexpr auto name_length = [](const auto& entry) { return entry.first.size(); };
+static_assert(std::ranges::is_sorted(known_names, {}, name_length));
+
+template <class Predicate>
+std::optional<std::string_view> only_match(const std::vector<field>& fields, Predicate matches) {
+    const auto first = std::ranges::find_if(fields, matches);
+    if (first == fields.end() || std::any_of(first + 1, fields.end(), matches)) return std::nullopt;
+    return first->value;
+}
+
+}  // namespace
+
+known recognise(std::string_view name) {
+    auto entry = std::ranges::lower_bound(known_names, name.size(), {}, name_length);
+    for (; entry != known_names.end() && entry->first.size() == name.size(); ++entry) {
+        if (std::ranges::equal(name, entry->first, {}, to_lower)) return entry->second;
+    }
+    return known::other;
+}
+
+std::optional<std::string_view> field_list::find_only(known id) const {
+    return only_match(fields_, [id](const field& line) { return line.id == id; });
+}
+
+std::optional<std::string_view> field_list::only(std::string_view name) const {
+    return only_match(fields_, [name](const field& line) { return equals_ignoring_case(line.name, name); });
+}
+
+bool field_list::lists(known id, std::string_view token) const {
+    return has(id) && std::ranges::any_of(
+                          fields_, [&](const field& line) { return line.id == id && has_token(line.value, token); });
+}
+
+void field_list::remove(std::string_view name) {
+    std::erase_if(fields_, [name](const field& line) { return equals_ignoring_case(line.name, name); });
+    present_ &= ~bit(recognise(name));
+}
+
+void field_list::clear() {
+    fields_.clear();
+    present_ = 0;
+}
+
+bool is_idempotent(std::string_view method) {
+    return method == "GET" || method == "HEAD" || method == "PUT" || method == "DELETE" || method == "OPTIONS" ||
+           method == "TRACE";
+}
+
+std::string_view reason_phrase(unsigned status) {
+    namespace beast = boost::beast::http;
+    const beast::status listed = beast::int_to_status(status);
+    if (listed == beast::status::unknown) return {};
+    return beast::obsolete_reason(listed);
+}
+
+std::string_view host_of(std::string_view authority) {
+    if (authority.starts_with('[')) return authority.substr(0, authority.find(']') + 1);
+    std::string_view name = authority.substr(0, authority.find(':'));
+    if (name.ends_with('.')) name.remove_suffix(1);
+    return name;
+}
+
+}  // namespace seawall::http

@@ -1,0 +1,141 @@
+#include "http/outbound.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "http/http1_stream.hpp"
+
+namespace seawall::http {
+
+// Owned by its stream's user, or by the pool while it is idle.
+class outbound::connection final : public http1_stream<client_stream>, public entry {
+public:
+    connection(outbound& owner, const address& where) : http1_stream{owner.loop_, where}, owner_{owner} {
+        entry::peer = where;
+    }
+
+    // Input on an idle connection is a close, or a response to nothing. Either makes it useless.
+    bool still_usable(bool ask_kernel) {
+        const bool spoke = ask_kernel ? socket_.probe() : socket_.receive();
+        return !spoke && !socket_.hung_up() && owner_.loop_.now() < idle_until_;
+    }
+
+    void begin_reuse() {
+        timer_.cancel();
+        reused_ = true;
+        heard_ = wrote_all_ = keep_alive_ = false;
+        sent_before_ = socket_.bytes_sent();
+    }
+
+    progress connecting() const override {
+        if (socket_.connected()) return progress::done;
+        return socket_.exhausted() ? progress::broken : progress::wait;
+    }
+
+    int error() const override { return socket_.error(); }
+
+    void begin_request(std::string_view method, std::string_view target, std::string_view authority) override {
+        head_request_ = method == "HEAD";
+        socket_.output.append(method, " ", target, " HTTP/1.1\r\nHost: ", authority, "\r\n");
+    }
+
+    void pass_on_wishes(const request_head& original) override {
+        if (original.expects_continue) add_field("Expect", "100-continue");
+        if (original.accepts_trailers) socket_.output.append("TE: trailers\r\nConnection: TE\r\n");
+    }
+
+    void end_head(const framing& body) override {
+        write_framing(body.length, body.has_body && !body.length ? body_form::chunked : body_form::counted);
+    }
+
+    progress read_head(response_head& head) override {
+        do {
+            if (socket_.input.empty()) continue;
+            heard_ = true;
+            const parsed_head parsed = parser_.parse(socket_.input.view(), max_response_head, head);
+            if (parsed.state == parsed_head::complete) return accept(parsed, head);
+            if (parsed.state != parsed_head::incomplete) return progress::malformed;
+        } while (socket_.receive());
+        return socket_.exhausted() ? progress::broken : progress::wait;
+    }
+
+    bool sent_anything() const override { return socket_.bytes_sent() > sent_before_; }
+    bool lost_to_idle_close() const override { return reused_ && !heard_ && socket_.exhausted(); }
+
+private:
+    progress accept(const parsed_head& parsed, response_head& head) {
+        // No upgrade was offered.
+        if (head.status == 101) return progress::malformed;
+        socket_.input.consume(parsed.size);
+        if (head.status < 200) return progress::done;
+
+        if (head_request_) head.body.has_body = false;
+        decoder_.start(head.body, parsed.chunked);
+        keep_alive_ = parsed.keep_alive;
+        idle_time_ = max_idle_time;
+        if (parsed.keep_alive_seconds) {
+            const std::chrono::seconds promised{std::min<std::uint64_t>(*parsed.keep_alive_seconds, 60)};
+            idle_time_ = std::min(idle_time_, duration{promised} / 2);
+        }
+        return progress::done;
+    }
+
+    void on_ready() override {
+        if (user_ != nullptr) return user_->on_ready();
+        if (still_usable(false)) return;
+        owner_.idle_.erase(owner_.idle_.iterator_to(*this));
+        delete this;
+    }
+
+    void release() override {
+        user_ = nullptr;
+        idle_until_ = owner_.loop_.now() + idle_time_;
+        const bool clean = keep_alive_ && wrote_all_ && unsent() == 0 && decoder_.done() && socket_.input.empty();
+        if (!clean || !still_usable(false) || owner_.idle_.size() >= max_idle) {
+            // Otherwise the kernel would go on trying to deliver an upload that nobody waits for.
+            if (unsent() > 0) socket_.reset_on_close();
+            delete this;
+            return;
+        }
+        socket_.input.clear();
+        timer_.set(idle_until_);
+        owner_.idle_.insert(*this);
+    }
+
+    outbound& owner_;
+    std::uint64_t sent_before_ = 0;
+    duration idle_time_{};
+    instant idle_until_;
+    bool head_request_ = false;
+    bool reused_ = false;
+    bool heard_ = false;
+};
+
+outbound::~outbound() {
+    idle_.clear_and_dispose([](entry* idle) { delete static_cast<connection*>(idle); });
+}
+
+stream_ptr<client_stream> outbound::open(const address& peer, reuse policy, observer& user) {
+    connection* chosen = nullptr;
+    while (policy != reuse::never && (chosen = take_idle(peer)) != nullptr) {
+        if (chosen->still_usable(policy == reuse::checked)) {
+            chosen->begin_reuse();
+            break;
+        }
+        delete chosen;
+    }
+    if (chosen == nullptr) chosen = new connection{*this, peer};
+    chosen->observe(user);
+    return stream_ptr<client_stream>{chosen};
+}
+
+// The most recently used, so that a surplus grows old and expires.
+outbound::connection* outbound::take_idle(const address& peer) {
+    const auto after = idle_.upper_bound(peer);
+    if (after == idle_.begin() || std::prev(after)->peer != peer) return nullptr;
+    entry& newest = *std::prev(after);
+    idle_.erase(idle_.iterator_to(newest));
+    return static_cast<connection*>(&newest);
+}
+
+}  // namespace seawall::http

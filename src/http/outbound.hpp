@@ -1,0 +1,51 @@
+// One worker's connections to dependencies. Those that finish a response cleanly are kept for the next request.
+#pragma once
+
+#include <cstddef>
+
+#include <boost/intrusive/set.hpp>
+
+#include "http/address.hpp"
+#include "http/loop.hpp"
+#include "http/stream.hpp"
+
+namespace seawall::http {
+
+enum class reuse {
+    any,
+    checked,  // spends a system call to see that the peer has not just closed it; for what cannot be sent twice
+    never,
+};
+
+class outbound {
+public:
+    static constexpr std::size_t max_idle = 4096;
+    static constexpr std::size_t max_response_head = std::size_t{64} * 1024;
+    // Shorter than the five seconds after which common servers close, so that we are the side that does.
+    static constexpr duration max_idle_time = std::chrono::seconds{4};
+
+    explicit outbound(loop& owner) : loop_{owner} {}
+    outbound(const outbound&) = delete;
+    outbound& operator=(const outbound&) = delete;
+    // Every stream must have been released.
+    ~outbound();
+
+    stream_ptr<client_stream> open(const address& peer, reuse policy, observer& user);
+
+private:
+    class connection;
+    struct entry : boost::intrusive::set_base_hook<> {
+        address peer;
+    };
+    struct peer_of {
+        using type = address;
+        const address& operator()(const entry& idle) const { return idle.peer; }
+    };
+
+    connection* take_idle(const address& peer);
+
+    loop& loop_;
+    boost::intrusive::multiset<entry, boost::intrusive::key_of_value<peer_of>> idle_;
+};
+
+}  // namespace seawall::http

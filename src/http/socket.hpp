@@ -1,0 +1,70 @@
+// A buffered, non-blocking TCP connection. It remembers what the kernel last said about readiness, so it makes no
+// call that is bound to fail: a proxied request costs two reads and two writes.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "http/address.hpp"
+#include "http/buffer.hpp"
+#include "http/loop.hpp"
+
+namespace seawall::http {
+
+class socket final : private watcher {
+public:
+    socket(loop& owner, observer& target, descriptor accepted);
+    // Begins to connect. A failure shows in `error`, at once or later.
+    socket(loop& owner, observer& target, const address& peer);
+    socket(const socket&) = delete;
+    socket& operator=(const socket&) = delete;
+    ~socket() { loop_.forget(*this); }
+
+    buffer input;
+    buffer output;
+
+    // Reads once into `input`. False if nothing came.
+    bool receive();
+    // The same, but asks the kernel even if the loop has reported nothing yet.
+    bool probe();
+    // Sends `output` and then `more`, and keeps what the kernel does not take. After a write has failed, it discards.
+    void flush(std::string_view more = {});
+
+    void shut_down_output();
+    // Makes closing send a reset, which no peer can mistake for the end of a message.
+    void reset_on_close();
+
+    bool connected() const { return connected_; }
+    bool may_read() const { return readable_ && !exhausted_; }
+    // The peer has closed or reset, though there may be input left to read.
+    bool hung_up() const { return hung_up_; }
+    // All input has been read, and no more will come.
+    bool exhausted() const { return exhausted_; }
+    bool can_send() const { return !send_failed_; }
+    // The errno that broke the connection; 0 after an orderly close.
+    int error() const { return error_; }
+    std::uint64_t bytes_sent() const { return bytes_sent_; }
+    instant last_activity() const { return last_activity_; }
+
+private:
+    void on_events(std::uint32_t epoll_events) override;
+    void fail(int code);
+
+    loop& loop_;
+    observer& observer_;
+    descriptor file_;
+    int error_ = 0;
+    std::uint64_t bytes_sent_ = 0;
+    instant last_activity_ = loop_.now();
+    bool connected_ = false;
+    bool readable_ = false;
+    bool writable_ = false;
+    bool hung_up_ = false;
+    bool exhausted_ = false;
+    bool send_failed_ = false;
+};
+
+// A TCP socket for that kind of address, with the options that all of ours have. Accepted sockets inherit them.
+descriptor open_tcp(const address& where);
+
+}  // namespace seawall::http

@@ -1,0 +1,80 @@
+// The running sidecar: its listeners, workers and guards. Every member may be called from any thread.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <seawall/event.hpp>
+#include <seawall/pipeline.hpp>
+#include <seawall/rate_limiter.hpp>
+
+#include "http/name_service.hpp"
+#include "net/address.hpp"
+#include "sidecar/statistics.hpp"
+
+namespace seawall::config {
+struct policy;
+}
+
+namespace seawall::sidecar {
+
+struct server_options {
+    listener on_event{};  // every pipeline's events. Called on a worker, so it must not block
+    http::name_service names{};
+};
+
+struct bound_listener {
+    std::string name;
+    net::address address;  // with the real port, if the policy asked for 0
+};
+
+// The guards and the counts at one moment. It stays valid across a reload.
+struct server_view {
+    struct limit {
+        std::string name;
+        std::shared_ptr<rate_limiter> limiter;
+    };
+    struct shared_bulkhead {
+        std::string name;
+        std::shared_ptr<bulkhead> guard;
+    };
+
+    std::shared_ptr<const config::policy> policy;
+    // These four are in the policy's order.
+    std::vector<pipeline> dependencies;
+    std::vector<limit> limits;
+    std::vector<shared_bulkhead> bulkheads;
+    std::vector<request_counts> routes;
+    request_counts unrouted;  // malformed, or matching no route
+    std::size_t connections = 0;
+};
+
+class server {
+public:
+    // Serves before it returns, or throws std::runtime_error that names the cause.
+    explicit server(config::policy policy, server_options options = {});
+    // Cuts off whatever is still in flight.
+    ~server();
+
+    const std::vector<bound_listener>& listeners() const;
+    server_view view() const;
+
+    // True from construction until `drain`.
+    bool ready() const;
+
+    // Blocks: serves on for the policy's `drain.delay`, stops listening, and waits for what is in flight.
+    // False if `drain.timeout` ran out first.
+    bool drain();
+
+    // Requests in flight finish under the old policy. Guards that keep their name keep their state.
+    // Throws std::runtime_error, and changes nothing, if a key that needs a restart has changed.
+    void reload(config::policy policy);
+
+private:
+    class state;
+    std::unique_ptr<state> state_;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,47 @@
+#include "sidecar/statistics.hpp"
+
+#include <algorithm>
+
+namespace seawall::sidecar {
+namespace {
+
+void increase(std::atomic<std::uint64_t>& count, std::uint64_t by = 1) {
+    count.store(count.load(std::memory_order_relaxed) + by, std::memory_order_relaxed);
+}
+
+template <std::size_t Size>
+void add_each(std::array<std::uint64_t, Size>& totals, const std::array<std::atomic<std::uint64_t>, Size>& counts) {
+    for (std::size_t index = 0; index < Size; ++index) totals[index] += counts[index].load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+std::string_view name_of(ending value) {
+    static constexpr auto names = std::to_array<std::string_view>({
+        "relayed",      "fallback_stale", "fallback_to",   "fallback_respond", "caller_left",    "aborted",
+        "rate_limited", "breaker_open",   "bulkhead_full", "overloaded",       "throttled",      "no_endpoint",
+        "timeout",      "connect_failed", "bad_response",  "no_quorum",        "injected_fault", "bad_request",
+        "no_route",     "slow_request",   "too_large",
+    });
+    static_assert(names.size() == ending_count);
+    return names[static_cast<std::size_t>(value)];
+}
+
+void request_tally::count_response(unsigned status, std::chrono::nanoseconds took) {
+    increase(counts_.status_classes[status / 100 - 1]);
+    increase(counts_.latency[std::ranges::lower_bound(latency_bounds, took) - latency_bounds.begin()]);
+    increase(counts_.latency_nanoseconds, took.count());
+}
+
+void request_tally::count_ending(ending how) {
+    increase(counts_.endings[static_cast<std::size_t>(how)]);
+}
+
+void request_tally::add_to(request_counts& totals) const {
+    add_each(totals.endings, counts_.endings);
+    add_each(totals.status_classes, counts_.status_classes);
+    add_each(totals.latency, counts_.latency);
+    totals.latency_nanoseconds += counts_.latency_nanoseconds.load(std::memory_order_relaxed);
+}
+
+}  // namespace seawall::sidecar

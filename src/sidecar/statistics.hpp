@@ -1,0 +1,72 @@
+// What became of a route's requests, and how long they took.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace seawall::sidecar {
+
+// Every request ends in exactly one way. From `rate_limited` on, these are the `reason`s of Seawall's own answers.
+enum class ending : std::uint8_t {
+    relayed,  // the dependency's answer, whatever its status
+    fallback_stale,
+    fallback_to,
+    fallback_respond,
+    caller_left,
+    aborted,  // the response broke off after commit
+    rate_limited,
+    breaker_open,
+    bulkhead_full,
+    overloaded,
+    throttled,
+    no_endpoint,
+    timeout,
+    connect_failed,
+    bad_response,
+    no_quorum,
+    injected_fault,
+    bad_request,
+    no_route,
+    slow_request,
+    too_large,
+};
+inline constexpr std::size_t ending_count = static_cast<std::size_t>(ending::too_large) + 1;
+
+std::string_view name_of(ending value);
+
+// The upper bounds of the latency histogram's buckets. One more bucket holds the rest.
+inline constexpr auto latency_bounds = [] {
+    using namespace std::chrono_literals;
+    return std::to_array<std::chrono::nanoseconds>(
+        {250us, 500us, 1ms, 2500us, 5ms, 10ms, 25ms, 50ms, 100ms, 250ms, 500ms, 1s, 2500ms, 5s, 10s, 30s});
+}();
+
+// Totals since the route first appeared. Latency runs from a request's head to its response's head.
+template <class Count>
+struct basic_request_counts {
+    std::array<Count, ending_count> endings{};
+    std::array<Count, 5> status_classes{};                   // 1xx to 5xx, as sent to the caller
+    std::array<Count, latency_bounds.size() + 1> latency{};  // not cumulative
+    Count latency_nanoseconds{};
+
+    std::uint64_t of(ending how) const { return endings[static_cast<std::size_t>(how)]; }
+};
+
+using request_counts = basic_request_counts<std::uint64_t>;
+
+// One worker's share of the counts. Only that worker writes, so counting takes no locked instruction.
+class alignas(64) request_tally {
+public:
+    void count_response(unsigned status, std::chrono::nanoseconds took);
+    void count_ending(ending how);
+    void add_to(request_counts& totals) const;
+
+private:
+    basic_request_counts<std::atomic<std::uint64_t>> counts_;
+};
+
+}  // namespace seawall::sidecar
