@@ -2,6 +2,7 @@
 // ask `next`, do what it says, report what happens, and ask again.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -72,8 +73,13 @@ public:
     // The request can no longer be sent again, as when its body has outgrown the replay buffer.
     void forbid_repeats();
 
+    // Brings the caller's deadline forward. Call it before the first `next`.
+    void shorten(instant deadline) { call_.deadline = std::min(call_.deadline, deadline); }
+
     // The caller has left.
     void cancel(instant now);
+
+    [[nodiscard]] int attempts() const { return attempts_; }
 
     // Whether answers need a `vote`. Their attempts should then be `closed` whole, not `answered`.
     [[nodiscard]] bool voting() const { return quorum_ > 1; }
@@ -82,35 +88,54 @@ private:
     using flight = detail::flight;
     enum class purpose : std::uint8_t { first, retry, hedge, vote };
 
+    [[nodiscard]] bool ended() const { return ending_ != step::action::wait; }
+    step wait_step();
+    [[nodiscard]] step verdict_step() const;
+    void leave_stage(flight& attempt, flight::stage next, instant now);
+
     // Starting attempts.
     flight* admit(instant now);
-    std::optional<detail::passage> pass_guards(instant now);
-    bool pass_pacer(detail::passage& held, instant now);
+    bool pass_guards(detail::passage& held, instant now);
+    bool pass_breaker(detail::passage& held, instant now);
+    bool pass_throttle(instant now);
+    bool pass_pacer(instant now);
     bool pass_bulkhead(detail::passage& held, instant now);
+    bool pass_budget(instant now);
+    bool pass_balancer(detail::passage& held, instant now);
+    bool begin_queueing();
+    [[nodiscard]] bulkhead::request queue_request() const;
     template <class Permit>
     bool proceed(const admission<Permit>& answer, instant now);
-    void refuse(const refusal& why, instant now);
-    flight& launch(detail::passage&& held, instant now);
+    bool refuse(const refusal& why, instant now);
+    flight& launch(detail::passage& held, instant now);
+    flight& vacant_flight();
     void set_deadline(flight& attempt, instant now);
     void plan_companion(instant now);
+    void want(purpose why, instant at);
     void draw_faults(flight& attempt, instant now);
     step start(flight& attempt);
 
-    // Ending them.
+    // Finishing them.
     void expire(instant now);
-    void conclude(flight& attempt, const outcome& how, reason why, instant now);
+    void take_answer(flight& attempt, const outcome& how, instant now);
+    void learn(flight& attempt, const outcome& how, instant now);
     void time_out(flight& attempt, instant now);
+    void give_up_on(flight& attempt, instant now);
     void abandon(flight& attempt, instant now);
+    void record(const flight& attempt, const outcome& how, reason why);
     void stop(flight& attempt, instant now);
     void vacate(flight& attempt, instant now);
 
     // Deciding what follows.
     void decide(instant now);
+    void drop_failed_answers(instant now);
+    [[nodiscard]] bool may_send_again(bool sent) const;
     bool plan_retry(instant now);
-    void count_vote(const flight& attempt, const outcome& how, instant now);
+    bool count_vote(const outcome& how);
+    void decide_vote(instant now);
     void deliver(const flight& winner, instant now);
     void fail(reason why, instant now);
-    void end(step::action how, instant now);
+    void end(step::action how, instant now, reason why = reason::failed);
     void score(instant now);
 
     std::span<flight> flights();
@@ -124,6 +149,7 @@ private:
     call_options call_;
     bulkhead::owner owner_;
     instant total_deadline_;
+    instant upload_began_{};
     std::shared_ptr<const pipeline_options> options_;  // fetched on first need: a plain success never reads them
 
     flight only_;                  // most calls need no more, and so allocate nothing
@@ -135,6 +161,7 @@ private:
     purpose purpose_ = purpose::first;
     std::unique_ptr<detail::queueing> queueing_;
 
+    bool plain_;
     attempt_id attempts_ = 0;
     int retries_ = 0;
     int hedges_ = 0;
@@ -144,13 +171,13 @@ private:
     bool retried_ = false;
 
     int quorum_ = 0;
-    int voters_ = 0;
     std::vector<std::uint64_t> votes_;
 
     breaker::permit permit_;
     detail::last_word last_;
     bool undecided_ = false;
     step::action ending_ = step::action::wait;
+    reason failed_for_ = reason::failed;
 };
 
 }  // namespace seawall

@@ -24,19 +24,23 @@ public:
         std::optional<storable<returned_by<Function>>> returned;
         while (attempt* current = next_attempt()) {
             returned.reset();
+            outcome how;
 #if defined(__cpp_exceptions)
             try {
-                finish(run_once(function, classifier, *current, returned));
+                how = run_once(function, classifier, *current, returned);
             } catch (const std::exception& error) {
-                finish(classify_thrown(error, classifier), std::current_exception());
+                exception_ = std::current_exception();
+                how = classify_thrown(error, classifier);
             } catch (...) {
+                exception_ = std::current_exception();
                 // A cancelled thread unwinds with an exception that cannot be held, and must go on.
-                if (!std::current_exception()) throw;
-                finish(plain_failure, std::current_exception());
+                if (!exception_) throw;
+                how = plain_failure;
             }
 #else
-            finish(run_once(function, classifier, *current, returned));
+            how = run_once(function, classifier, *current, returned);
 #endif
+            finish(how);
         }
         if (exception_) returned.reset();
         return returned;
@@ -64,10 +68,9 @@ private:
 
     // Waits through backoffs and queues. Null when the call is over.
     attempt* next_attempt();
-    void finish(outcome how, std::exception_ptr thrown = {});
+    void finish(outcome& how);
     void sleep();
     [[nodiscard]] bool cancelled() const;
-    [[nodiscard]] call_options inherit(const call_options& call) const;
     waker make_waker() override;
 
     time_source& clock_;
@@ -77,7 +80,6 @@ private:
     std::shared_ptr<wakeup> wakeup_;
     execution execution_;
     step step_;
-    int attempts_ = 0;
     std::optional<attempt> attempt_;
     std::exception_ptr exception_;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include <seawall/bulkhead.hpp>
 #include <seawall/outcome.hpp>
@@ -33,6 +34,12 @@ struct flight {
 
     [[nodiscard]] bool pending() const { return at == stage::held_back || at == stage::running || is_uploading(); }
     [[nodiscard]] bool is_uploading() const { return at == stage::uploading; }
+    [[nodiscard]] std::string_view address() const;
+
+    // Impatient callers must not hide a hang: it was left after a second or more in which nothing succeeded.
+    [[nodiscard]] bool hung(instant last_success) const {
+        return abandoned && took >= std::chrono::seconds{1} && last_success < started;
+    }
 
     attempt_id id = 0;
     stage at = stage::vacant;
@@ -49,6 +56,7 @@ struct flight {
     duration took{};
     bulkhead::slot slot{};
     std::shared_ptr<endpoint> target{};
+    std::size_t target_index = 0;
 };
 
 // The latest attempt to end, which speaks for the call unless another follows.

@@ -1,0 +1,91 @@
+#include <sstream>
+
+#include <seawall/event.hpp>
+
+namespace seawall {
+namespace {
+
+std::string in_words(duration span) {
+    using namespace std::chrono;
+    std::ostringstream text;
+    text.imbue(std::locale::classic());
+    if (span < 1s) {
+        text << ceil<milliseconds>(span).count() << " ms";
+    } else if (span < 10s) {
+        text << static_cast<double>(round<milliseconds>(span / 100).count()) / 10 << " s";
+    } else {
+        text << round<seconds>(span).count() << " s";
+    }
+    return text.str();
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+    return std::to_string(count) + ' ' + std::string{noun} + (count == 1 ? "" : "s");
+}
+
+std::string why_opened(const event& happened) {
+    const std::string share = std::to_string(happened.count) + " of " + counted(happened.out_of, "call");
+    switch (happened.trip) {
+        case trip::failures_in_a_row:
+            return "opened after " +
+                   counted(happened.count, happened.reason == reason::timeout ? "timeout" : "failure") + " in a row";
+        case trip::failure_rate: return "opened after " + share + " failed";
+        case trip::slow_rate: return "opened after " + share + " were slow";
+        case trip::probe: return "opened again after a failed probe";
+        case trip::forced: break;
+    }
+    return "forced open";
+}
+
+std::string what_happened(const event& happened) {
+    const std::string attempt = "attempt " + std::to_string(happened.attempt);
+    const std::string why{name_of(happened.reason)};
+    const std::string delay = in_words(happened.delay);
+    const std::string endpoint{happened.endpoint};
+    const bool forced = happened.trip == trip::forced;
+    switch (happened.kind) {
+        case event_kind::retry: return "retrying in " + delay + " as " + attempt + " (" + why + ")";
+        case event_kind::retry_denied: return "the retry budget is spent; no " + attempt;
+        case event_kind::hedge: return "hedging with " + attempt;
+        case event_kind::hedge_denied: return "no room for a hedge";
+        case event_kind::timeout: return attempt + " timed out after " + delay;
+        case event_kind::queued: return attempt + " waits for a slot";
+        case event_kind::paced: return attempt + " waits for the outbound rate";
+        case event_kind::refused: return attempt + " refused (" + why + ")";
+        case event_kind::breaker_opened: return why_opened(happened) + (forced ? "" : "; next probe in " + delay);
+        case event_kind::breaker_half_opened: return "half open; probing";
+        case event_kind::breaker_closed: return forced ? "closed by hand" : "closed after its probes succeeded";
+        case event_kind::endpoint_ejected:
+            return endpoint + " ejected for " + delay + " after " + counted(happened.count, "failure") + " in a row";
+        case event_kind::endpoint_restored: return endpoint + " is back in use";
+        case event_kind::fault_injected: return "injected a fault into " + attempt;
+        case event_kind::call_failed:
+            return "call failed after " + counted(happened.attempt, "attempt") + " (" + why + ")";
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string_view name_of(reason value) {
+    constexpr auto names = std::to_array<std::string_view>({"failed", "cancelled", "timeout", "breaker_open",
+                                                            "bulkhead_full", "overloaded", "throttled", "rate_limited",
+                                                            "no_endpoint", "no_quorum", "injected_fault", "too_large"});
+    static_assert(names.size() == reason_count);
+    return names.at(static_cast<std::size_t>(value));
+}
+
+std::string_view name_of(event_kind kind) {
+    constexpr auto names =
+        std::to_array<std::string_view>({"retry", "retry_denied", "hedge", "hedge_denied", "timeout", "queued", "paced",
+                                         "refused", "breaker_opened", "breaker_half_opened", "breaker_closed",
+                                         "endpoint_ejected", "endpoint_restored", "fault_injected", "call_failed"});
+    static_assert(names.size() == event_kind_count);
+    return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string describe(const event& happened) {
+    return (happened.source.empty() ? "" : std::string{happened.source} + ": ") + what_happened(happened);
+}
+
+}  // namespace seawall

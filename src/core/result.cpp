@@ -1,0 +1,68 @@
+#include <seawall/classify.hpp>
+#include <seawall/result.hpp>
+
+namespace seawall {
+namespace {
+
+std::string text_of(const std::exception_ptr& thrown) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const std::exception& error) {
+        return error.what();
+    } catch (...) {
+        return "an exception of unknown type";
+    }
+}
+
+}  // namespace
+
+std::string failure::message() const {
+    std::string text{name_of(reason)};
+    if (attempts > 1) text += " after " + std::to_string(attempts) + " attempts";
+    if (exception) return text + ": " + text_of(exception);
+    if (error) return text + ": " + error.message();
+    return text;
+}
+
+refused::refused(std::string_view source, seawall::failure why)
+    : std::runtime_error{(source.empty() ? "" : std::string{source} + ": ") + why.message()},
+      failure_{std::move(why)} {}
+
+void detail::raise(const failure& why, std::string_view source) {
+    if (why.reason == reason::failed && why.exception) std::rethrow_exception(why.exception);
+    if (why.reason == reason::failed && why.error) throw std::system_error{why.error};
+    throw refused{source, why};
+}
+
+void detail::raise(const option_error& why) {
+    throw invalid_options{why};
+}
+
+outcome classify(std::error_code error) {
+    if (!error) return {};
+    return {.verdict = verdict::failure,
+            .retry = true,
+            .sent = error != std::errc::connection_refused,
+            .timed_out = error == std::errc::timed_out};
+}
+
+outcome classify(const std::exception& error) {
+    if (const auto* inner = dynamic_cast<const refused*>(&error)) return classify(inner->failure());
+    if (const auto* system = dynamic_cast<const std::system_error*>(&error); system && system->code()) {
+        return classify(system->code());
+    }
+    return detail::plain_failure;
+}
+
+// It stays `sent` whatever the inner call says: the outer function may have done other things first.
+outcome classify(const failure& error) {
+    const bool local = error.attempts == 0 || error.reason == reason::cancelled;
+    if (local && error.reason != reason::failed) return {.verdict = verdict::neutral, .retry_after = error.retry_after};
+    return {.verdict = verdict::failure,
+            .retry = true,
+            .retry_after = error.retry_after,
+            .timed_out = error.reason == reason::timeout,
+            .retried = error.retried};
+}
+
+}  // namespace seawall

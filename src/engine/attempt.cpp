@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <limits>
+
+#include <seawall/attempt.hpp>
+
+namespace seawall {
+
+struct attempt::stopper {
+    struct request_stop {
+        std::stop_source source;
+        void operator()() const { source.request_stop(); }
+    };
+
+    stopper(time_source& time, instant deadline, const std::stop_token& cancel, const std::stop_token& outer)
+        : clock{time},
+          alarm{clock.set_alarm(deadline, request_stop{source})},
+          on_cancel{cancel, request_stop{source}},
+          on_outer_stop{outer, request_stop{source}} {}
+    ~stopper() { clock.cancel_alarm(alarm); }
+
+    std::stop_source source;
+    time_source& clock;
+    time_source::alarm_id alarm;
+    std::stop_callback<request_stop> on_cancel;
+    std::stop_callback<request_stop> on_outer_stop;
+};
+
+attempt::attempt(const step& start, time_source& clock, const std::stop_token& cancel, attempt* outer)
+    : number_{start.attempt},
+      deadline_{start.until},
+      endpoint_{start.endpoint},
+      clock_{clock},
+      cancel_{cancel},
+      outer_{outer} {}
+
+attempt::~attempt() = default;
+
+duration attempt::remaining() const {
+    return std::max(deadline_ - clock_.now(), duration::zero());
+}
+
+int attempt::remaining_ms() const {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(remaining()).count();
+    return static_cast<int>(std::clamp<std::int64_t>(left, 1, std::numeric_limits<int>::max()));
+}
+
+bool attempt::stop_requested() const {
+    return cancelled() || clock_.now() >= deadline_;
+}
+
+std::stop_token attempt::stop_token() {
+    if (!stopper_) {
+        stopper_ =
+            std::make_unique<stopper>(clock_, deadline_, cancel_, outer_ ? outer_->stop_token() : std::stop_token{});
+    }
+    return stopper_->source.get_token();
+}
+
+bool attempt::cancelled() const {
+    return cancel_.stop_requested() || (outer_ && outer_->cancelled());
+}
+
+}  // namespace seawall

@@ -1,0 +1,167 @@
+// The execution's side of the conversation with its driver. Its parts: execution_start.cpp admits attempts,
+// execution_finish.cpp scores them, and execution_decide.cpp chooses what follows.
+#include <algorithm>
+
+#include <seawall/execution.hpp>
+
+#include "engine/pipeline_state.hpp"
+
+namespace seawall {
+
+using stage = detail::flight::stage;
+
+std::string_view detail::flight::address() const {
+    return target ? std::string_view{target->address} : std::string_view{};
+}
+
+execution::execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers)
+    : guards_{*guards.state_},
+      wakers_{wakers},
+      call_{.idempotent = call.idempotent,
+            .keyed = call.keyed,
+            .once = call.once,
+            .priority = call.priority,
+            .deadline = call.deadline},
+      owner_{call.key},
+      total_deadline_{now + guards_.total_timeout.load(std::memory_order_relaxed)},
+      next_start_{now},
+      plain_{guards_.plain.load(std::memory_order_relaxed)} {
+    guards_.counts.add(detail::pipeline_state::calls);
+    // A call that may not be repeated goes to one endpoint, like any other.
+    if (!plain_ && may_repeat(call_, true)) quorum_ = options().quorum;
+}
+
+execution::~execution() {
+    for (flight& attempt : flights()) {
+        if (attempt.target) guards_.balancer.release_unscored(*attempt.target);
+    }
+}
+
+step execution::next(instant now) {
+    for (;;) {
+        if (!ended()) expire(now);
+        for (flight& attempt : flights()) {
+            if (attempt.at != stage::doomed) continue;
+            attempt.at = stage::aborting;
+            return {.what = step::action::abort, .attempt = attempt.id};
+        }
+        if (ended()) return verdict_step();
+        // Only now, because the driver may have said that an aborted attempt was never sent.
+        if (undecided_) {
+            decide(now);
+            continue;
+        }
+        for (flight& attempt : flights()) {
+            if (attempt.at == stage::held_back && now >= attempt.held_until && !attempt.inject_error)
+                return start(attempt);
+        }
+        if (now < next_start_) return wait_step();
+        flight* admitted = admit(now);
+        if (admitted && admitted->held_until <= now && !admitted->inject_error) return start(*admitted);
+        if (queueing_) return wait_step();
+    }
+}
+
+step execution::wait_step() {
+    instant until = queueing_ ? queueing_->ask_again : next_start_;
+    until = std::min(until, any_flight(&flight::is_uploading) ? call_.deadline : deadline());
+    for (const flight& attempt : flights()) {
+        if (attempt.pending()) until = std::min(until, attempt.deadline);
+        if (attempt.at == stage::held_back) until = std::min(until, attempt.held_until);
+    }
+    return {.until = until};
+}
+
+step execution::verdict_step() const {
+    return {.what = ending_,
+            .attempt = last_.attempt,
+            .reason = failed_for_,
+            .sent = sends_ > 0,
+            .retried = retried_,
+            .retry_after = last_.retry_after};
+}
+
+void execution::answered(attempt_id attempt, const outcome& how, instant now) {
+    flight* found = find(attempt);
+    if (!found || !found->pending()) return;
+    take_answer(*found, how, now);
+}
+
+void execution::closed(attempt_id attempt, const outcome& how, instant now) {
+    flight* found = find(attempt);
+    if (!found) return;
+    if (found->pending()) {
+        take_answer(*found, how, now);
+    } else if (found->at == stage::answered) {
+        if (how.verdict == verdict::failure) found->scored = verdict::failure;
+        if (how.verdict == verdict::failure && last_.attempt == attempt) last_.scored = verdict::failure;
+    } else if (!how.sent && std::exchange(found->counted_as_sent, false)) {
+        --sends_;
+    }
+    vacate(*found, now);
+    if (ended() && last_.attempt == attempt) score(now);
+}
+
+void execution::uploading(attempt_id attempt, instant now) {
+    flight* found = find(attempt);
+    if (!found || found->at != stage::running) return;
+    if (!any_flight(&flight::is_uploading)) upload_began_ = now;
+    found->at = stage::uploading;
+    found->deadline = call_.deadline;
+    // A hedge would only race the caller's own upload.
+    if (purpose_ == purpose::hedge) next_start_ = never;
+}
+
+void execution::uploaded(attempt_id attempt, instant now) {
+    flight* found = find(attempt);
+    if (!found || !found->is_uploading()) return;
+    leave_stage(*found, stage::running, now);
+    found->started = now;
+    set_deadline(*found, now);
+    if (!plain_ && next_start_ == never) plan_companion(now);
+}
+
+void execution::forbid_repeats() {
+    repeatable_ = false;
+}
+
+void execution::cancel(instant now) {
+    if (ended()) return;
+    for (flight& attempt : flights()) {
+        if (attempt.pending()) abandon(attempt, now);
+    }
+    fail(reason::cancelled, now);
+}
+
+// The total timeout stands still while any attempt uploads.
+void execution::leave_stage(flight& attempt, stage next, instant now) {
+    const bool was_uploading = attempt.is_uploading();
+    attempt.at = next;
+    if (was_uploading && !any_flight(&flight::is_uploading)) total_deadline_ += now - upload_began_;
+}
+
+std::span<detail::flight> execution::flights() {
+    return several_.empty() ? std::span{&only_, 1} : std::span{several_};
+}
+
+detail::flight* execution::find(attempt_id attempt) {
+    for (flight& each : flights()) {
+        if (each.id == attempt && each.at != stage::vacant) return &each;
+    }
+    return nullptr;
+}
+
+bool execution::any_flight(bool (flight::*test)() const) {
+    return std::ranges::any_of(flights(), test);
+}
+
+instant execution::deadline() const {
+    return std::min(total_deadline_, call_.deadline);
+}
+
+const pipeline_options& execution::options() {
+    if (!options_) options_ = guards_.current_options();
+    return *options_;
+}
+
+}  // namespace seawall

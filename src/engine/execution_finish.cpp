@@ -1,0 +1,133 @@
+// How an attempt ends, and what each guard learns from it.
+#include <seawall/execution.hpp>
+
+#include "engine/pipeline_state.hpp"
+
+namespace seawall {
+
+using ending = bulkhead::sample::ending;
+
+void execution::expire(instant now) {
+    bool pending = false;
+    for (flight& attempt : flights()) {
+        if (!attempt.pending()) continue;
+        if (now >= attempt.deadline) {
+            time_out(attempt, now);
+            record(attempt, {.verdict = verdict::failure, .retry = true}, reason::timeout);
+            stop(attempt, now);
+        } else if (attempt.inject_error && now >= attempt.held_until) {
+            // It counts as sent, so that the call is repeated only where a real error would be.
+            ++sends_;
+            attempt.scored = verdict::failure;
+            record(attempt, {.verdict = verdict::failure, .retry = true}, reason::injected_fault);
+            vacate(attempt, now);
+        } else {
+            pending = true;
+        }
+    }
+    if (pending || now < deadline()) return;
+    // Out of time with nothing in flight: in a queue, in a backoff, or just now.
+    if (attempts_ == 0) return fail(reason::timeout, now);
+    undecided_ = true;
+}
+
+void execution::take_answer(flight& attempt, const outcome& how, instant now) {
+    const bool late = now >= attempt.deadline;
+    const bool good = how.verdict == verdict::success && !how.retry;
+    if (late) {
+        time_out(attempt, now);
+    } else {
+        learn(attempt, how, now);
+    }
+    leave_stage(attempt, flight::stage::answered, now);
+    if (!how.sent && std::exchange(attempt.counted_as_sent, false)) --sends_;
+
+    // A late success is still delivered, since the work was done. It is scored as the timeout that it was.
+    record(attempt, how, late || how.timed_out ? reason::timeout : reason::failed);
+    if (good && (!voting() || count_vote(how))) deliver(attempt, now);
+}
+
+void execution::learn(flight& attempt, const outcome& how, instant now) {
+    // An answer in the middle of an upload says how slow the caller was, not the dependency.
+    const bool timed = !attempt.is_uploading();
+    attempt.took = timed ? now - attempt.started : duration::zero();
+    attempt.scored = how.verdict;
+    if (how.verdict == verdict::success) guards_.note_success(now);
+
+    // Other errors teach the limits nothing: they are often far quicker than real work.
+    if (how.overloaded) {
+        attempt.lesson = ending::turned_away;
+    } else if (how.timed_out) {
+        attempt.lesson = ending::abandoned;
+        guards_.emit({.kind = event_kind::timeout,
+                      .at = now,
+                      .attempt = attempt.id,
+                      .delay = attempt.took,
+                      .endpoint = attempt.address()});
+    } else if (how.verdict == verdict::success && timed) {
+        attempt.lesson = ending::answered;
+    }
+    if (plain_) return;
+    if (attempt.lesson && attempt.lesson != ending::turned_away) guards_.latencies.record(attempt.took, now);
+    if (options().throttle.enabled == on && (how.sent || how.overloaded)) guards_.throttle.record(!how.overloaded, now);
+}
+
+void execution::time_out(flight& attempt, instant now) {
+    if (attempt.had_fair_time && !attempt.is_uploading()) {
+        attempt.took = now - attempt.started;
+        attempt.scored = verdict::failure;
+        attempt.lesson = ending::abandoned;
+        // Without the attempts that it cut short, an adaptive timeout could only ever shrink.
+        if (!plain_) guards_.latencies.record(attempt.took, now);
+    } else {
+        give_up_on(attempt, now);
+    }
+    guards_.emit({.kind = event_kind::timeout,
+                  .at = now,
+                  .attempt = attempt.id,
+                  .delay = now - attempt.started,
+                  .endpoint = attempt.address()});
+}
+
+// The caller would not wait for it. That is neutral, unless it would hide a hang.
+void execution::give_up_on(flight& attempt, instant now) {
+    if (attempt.is_uploading()) return;
+    attempt.took = now - attempt.started;
+    attempt.abandoned = true;
+    attempt.lesson = ending::abandoned;
+    if (attempt.hung(guards_.last_success)) attempt.scored = verdict::failure;
+}
+
+void execution::abandon(flight& attempt, instant now) {
+    give_up_on(attempt, now);
+    record(attempt, {}, reason::timeout);
+    stop(attempt, now);
+}
+
+// Makes the attempt the call's last word.
+void execution::record(const flight& attempt, const outcome& how, reason why) {
+    // An attempt that was merely cut short does not wipe out the failure before it.
+    const bool says_nothing = attempt.abandoned && attempt.scored == verdict::neutral;
+    last_ = {.attempt = attempt.id,
+             .why = why,
+             .scored = says_nothing ? last_.scored : attempt.scored,
+             .retry = how.retry,
+             .took = attempt.took,
+             .retry_after = how.retry_after};
+    if (how.retried) retried_ = call_.once = true;
+    undecided_ = true;
+}
+
+void execution::stop(flight& attempt, instant now) {
+    if (attempt.at == flight::stage::held_back) return vacate(attempt, now);
+    leave_stage(attempt, flight::stage::doomed, now);
+}
+
+void execution::vacate(flight& attempt, instant now) {
+    attempt.at = flight::stage::vacant;
+    if (attempt.target) guards_.balancer.release(*std::exchange(attempt.target, nullptr), attempt, now);
+    if (!attempt.lesson) return attempt.slot.release();
+    attempt.slot.release({*attempt.lesson, attempt.took}, now);
+}
+
+}  // namespace seawall

@@ -1,0 +1,227 @@
+// How an attempt gets in: breaker, throttle, outbound rate, bulkhead, endpoint, and then its timeout.
+#include <algorithm>
+
+#include <seawall/execution.hpp>
+
+#include "engine/pipeline_state.hpp"
+
+namespace seawall {
+
+// Null when the attempt waits or was refused.
+detail::flight* execution::admit(instant now) {
+    if (purpose_ == purpose::hedge && !(may_send_again(true) && !call_.once)) {
+        next_start_ = never;
+        return nullptr;
+    }
+    detail::passage held;
+    if (!pass_guards(held, now)) return nullptr;
+    queueing_.reset();
+    return &launch(held, now);
+}
+
+// Whatever `held` has gathered is dropped when this fails, so a call that waits holds nothing, and a call that wakes
+// asks every guard again.
+bool execution::pass_guards(detail::passage& held, instant now) {
+    bool paced = false;
+    if (queueing_ && queueing_->ticket) {
+        admission<bulkhead::slot> answer = queueing_->ticket.poll(now);
+        if (!proceed(answer, now)) return false;
+        held.slot = std::move(answer.permit);
+    } else if (queueing_) {
+        paced = proceed(guards_.pacer.wait(queueing_->pace, queue_request(), now, wakers_), now);
+        if (!paced) return false;
+    }
+
+    if (pass_breaker(held, now) && pass_throttle(now)) {
+        paced = paced || pass_pacer(now);
+        if (paced && (held.slot || pass_bulkhead(held, now)) && pass_budget(now) && pass_balancer(held, now))
+            return true;
+    }
+    if (paced) guards_.pacer.refund();
+    return false;
+}
+
+bool execution::pass_breaker(detail::passage& held, instant now) {
+    // One probe covers all the attempts of a vote.
+    if (purpose_ == purpose::vote && permit_.is_probe()) return true;
+    admission<breaker::permit> answer = guards_.breaker.try_acquire(now);
+    if (!answer) return refuse(answer.refusal, now);
+    const bool alongside = purpose_ == purpose::hedge || purpose_ == purpose::vote;
+    if (alongside && answer.permit.is_probe()) return refuse({reason::breaker_open}, now);
+    if (!alongside) held.permit = std::move(answer.permit);
+    return true;
+}
+
+bool execution::pass_throttle(instant now) {
+    // A call that wakes has already drawn its lot.
+    if (plain_ || queueing_ || options().throttle.enabled == off) return true;
+    if (!guards_.draw().chance(guards_.throttle.refusal_share(call_.priority, now))) return true;
+    guards_.throttle.record(false, now);
+    return refuse({reason::throttled, std::chrono::seconds{1}}, now);
+}
+
+bool execution::pass_pacer(instant now) {
+    if (guards_.pacer.try_acquire(now)) return true;
+    if (!begin_queueing()) return refuse({reason::throttled}, now);
+    const admission<bool> answer = guards_.pacer.wait(queueing_->pace, queue_request(), now, wakers_);
+    if (answer.wait_until) guards_.emit({.kind = event_kind::paced, .at = now, .attempt = attempts_ + 1});
+    return proceed(answer, now);
+}
+
+bool execution::pass_bulkhead(detail::passage& held, instant now) {
+    held.slot = guards_.bulkhead.try_acquire(owner_);
+    if (held.slot) return true;
+    if (!begin_queueing()) return refuse({reason::bulkhead_full}, now);
+    queueing_->ticket = guards_.bulkhead.enqueue(queue_request(), now, wakers_.make_waker());
+    admission<bulkhead::slot> answer = queueing_->ticket.poll(now);
+    if (answer.wait_until) guards_.emit({.kind = event_kind::queued, .at = now, .attempt = attempts_ + 1});
+    if (!proceed(answer, now)) return false;
+    held.slot = std::move(answer.permit);
+    return true;
+}
+
+// A retry paid before its backoff. A hedge pays last, so that one with no room costs nothing.
+bool execution::pass_budget(instant now) {
+    return purpose_ != purpose::hedge || guards_.budget.try_hedge(now) || refuse({}, now);
+}
+
+bool execution::pass_balancer(detail::passage& held, instant now) {
+    if (guards_.balancer.empty()) return true;
+    held.endpoint = guards_.balancer.pick(tried_, purpose_ == purpose::vote, now);
+    return held.endpoint.target || refuse({reason::no_endpoint, std::chrono::seconds{1}}, now);
+}
+
+// A hedge uses spare capacity or none: in a queue it would only add to the delay that it is meant to hide.
+bool execution::begin_queueing() {
+    if (purpose_ == purpose::hedge) return false;
+    if (!queueing_) queueing_ = std::make_unique<detail::queueing>();
+    return true;
+}
+
+bulkhead::request execution::queue_request() const {
+    return {.priority = call_.priority, .owner = owner_, .deadline = deadline()};
+}
+
+template <class Permit>
+bool execution::proceed(const admission<Permit>& answer, instant now) {
+    if (answer) return true;
+    if (!answer.wait_until) return refuse(answer.refusal, now);
+    queueing_->ask_again = *answer.wait_until;
+    return false;
+}
+
+// Always false, so that a guard can return it.
+bool execution::refuse(const refusal& why, instant now) {
+    queueing_.reset();
+    next_start_ = never;
+    if (purpose_ == purpose::hedge) {
+        guards_.emit({.kind = event_kind::hedge_denied, .at = now, .attempt = attempts_ + 1});
+    } else if (purpose_ != purpose::vote || why.reason != reason::no_endpoint) {
+        guards_.emit({.kind = event_kind::refused,
+                      .at = now,
+                      .attempt = attempts_ + 1,
+                      .reason = why.reason,
+                      .delay = why.retry_after});
+    }
+    if (purpose_ == purpose::first) last_.retry_after = why.retry_after;
+    // A refused retry leaves the dependency's own error standing, which tells the caller more.
+    if (purpose_ == purpose::first || purpose_ == purpose::retry) {
+        fail(purpose_ == purpose::first ? why.reason : last_.why, now);
+    } else {
+        undecided_ = true;
+    }
+    return false;
+}
+
+detail::flight& execution::launch(detail::passage& held, instant now) {
+    if (held.permit) permit_ = std::move(held.permit);
+    if (purpose_ == purpose::first) guards_.budget.record_call(now);
+    guards_.counts.add(detail::pipeline_state::attempts);
+
+    flight& attempt = vacant_flight();
+    attempt.id = ++attempts_;
+    attempt.at = flight::stage::held_back;
+    attempt.started = attempt.held_until = now;
+    attempt.slot = std::move(held.slot);
+    if (held.endpoint.target) {
+        attempt.target = std::move(held.endpoint.target);
+        attempt.target_index = held.endpoint.index;
+        tried_ |= detail::balancer::bit_for(attempt.target_index);
+    }
+    set_deadline(attempt, now);
+    next_start_ = never;
+    if (plain_) return attempt;
+
+    if (purpose_ == purpose::hedge) {
+        ++hedges_;
+        guards_.emit({.kind = event_kind::hedge, .at = now, .attempt = attempt.id});
+    }
+    if (guards_.injecting) draw_faults(attempt, now);
+    plan_companion(now);
+    return attempt;
+}
+
+detail::flight& execution::vacant_flight() {
+    if (attempts_ == 0) return only_;
+    for (flight& each : flights()) {
+        if (each.at == flight::stage::vacant) return each = flight{};
+    }
+    if (several_.empty()) several_.push_back(std::move(only_));
+    return several_.emplace_back();
+}
+
+void execution::set_deadline(flight& attempt, instant now) {
+    const duration timeout =
+        plain_ ? guards_.attempt_timeout.load(std::memory_order_relaxed) : guards_.adapted_timeout(options().timeout);
+    const instant own = std::min(now + timeout, total_deadline_);
+    attempt.deadline = std::min(own, call_.deadline);
+    // A caller's haste, or our own queues and backoffs, are not the dependency's fault.
+    const duration due = std::min(timeout, guards_.total_timeout.load(std::memory_order_relaxed));
+    attempt.had_fair_time = own <= call_.deadline && own - now >= due / 2;
+}
+
+// Schedules the next attempt that runs beside this one: another vote at once, or a hedge after its delay.
+void execution::plan_companion(instant now) {
+    if (quorum_ > 0) {
+        if (attempts_ < std::ssize(options().endpoints)) want(purpose::vote, now);
+        return;
+    }
+    const hedge_options& hedge = options().hedge;
+    if (hedges_ + 1 >= hedge.attempts || permit_.is_probe()) return;
+    std::optional<duration> delay = hedge.after;
+    if (hedge.percentile) delay = std::max(delay, guards_.latencies.percentile(*hedge.percentile));
+    if (delay) want(purpose::hedge, now + *delay);
+}
+
+void execution::want(purpose why, instant at) {
+    purpose_ = why;
+    next_start_ = at;
+}
+
+void execution::draw_faults(flight& attempt, instant now) {
+    const fault_options& faults = options().faults;
+    random_source random = guards_.draw();
+    if (random.chance(faults.latency.share)) attempt.held_until += faults.latency.delay;
+    // One draw for both, so that each has its stated share.
+    const double lot = random.unit();
+    attempt.inject_error = lot < faults.errors;
+    attempt.spoil = !attempt.inject_error && lot < faults.errors + faults.wrong_results;
+    if (attempt.inject_error || attempt.spoil || attempt.held_until > now) {
+        guards_.emit(
+            {.kind = event_kind::fault_injected, .at = now, .attempt = attempt.id, .delay = attempt.held_until - now});
+    }
+}
+
+step execution::start(flight& attempt) {
+    attempt.at = flight::stage::running;
+    attempt.counted_as_sent = true;
+    ++sends_;
+    return {.what = step::action::start,
+            .attempt = attempt.id,
+            .until = attempt.deadline,
+            .endpoint = attempt.address(),
+            .endpoint_index = attempt.target_index,
+            .spoil = attempt.spoil};
+}
+
+}  // namespace seawall

@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include <seawall/pipeline.hpp>
+
+#include "core/entropy.hpp"
+#include "core/notify.hpp"
+#include "core/validate.hpp"
+#include "engine/pipeline_state.hpp"
+
+namespace seawall {
+namespace detail {
+
+pipeline_state::pipeline_state(std::string given_name, const pipeline_options& initial, environment around)
+    : name{std::move(given_name)},
+      clock{around.clock ? *around.clock : steady_time()},
+      on_event{std::move(around.on_event)},
+      breaker{initial.breaker, [this](const event& happened) { emit(happened); }},
+      bulkhead{initial.bulkhead},
+      balancer{[this](const event& happened) { emit(happened); }},
+      seed{random_source{around.seed ? *around.seed : fresh_seed()}.next()} {
+    reconfigure(initial);
+}
+
+void pipeline_state::reconfigure(const pipeline_options& fresh) {
+    const std::scoped_lock one_at_a_time{reconfiguring_};
+    // First, because it alone can still refuse.
+    bulkhead.reconfigure(fresh.bulkhead);
+    breaker_options breaking = fresh.breaker;
+    if (!breaking.probe_timeout) breaking.probe_timeout = fresh.timeout.total;
+    breaker.reconfigure(breaking);
+    budget.reconfigure(fresh.retry);
+    pacer.reconfigure(fresh.rate);
+    balancer.reconfigure(fresh);
+
+    auto replaced = std::make_shared<const pipeline_options>(fresh);
+    const std::scoped_lock lock{options_mutex_};
+    if (!options_ || options_->faults != fresh.faults) injecting = fresh.faults.enabled == on;
+    options_.swap(replaced);
+    attempt_timeout = fresh.timeout.attempt;
+    total_timeout = fresh.timeout.total;
+    plain = !fresh.hedge.after && !fresh.hedge.percentile && fresh.quorum == 0 && fresh.throttle.enabled == off &&
+            !fresh.timeout.adaptive.percentile && fresh.faults == fault_options{};
+}
+
+std::shared_ptr<const pipeline_options> pipeline_state::current_options() {
+    const std::scoped_lock lock{options_mutex_};
+    return options_;
+}
+
+void pipeline_state::emit(event happened) {
+    counts.add(first_event + static_cast<std::size_t>(happened.kind));
+    happened.source = name;
+    notify(on_event, happened);
+}
+
+duration pipeline_state::adapted_timeout(const timeout_options& timeout) {
+    const adaptive_timeout_options& rule = timeout.adaptive;
+    const std::optional<duration> usual = rule.percentile ? latencies.percentile(*rule.percentile) : std::nullopt;
+    return usual ? std::clamp(*usual + rule.padding, rule.floor, timeout.attempt) : timeout.attempt;
+}
+
+}  // namespace detail
+
+pipeline::pipeline(std::string name, const pipeline_options& options, environment around)
+    : state_{std::make_shared<detail::pipeline_state>(std::move(name), detail::validated(options), std::move(around))} {
+}
+
+result<pipeline, option_error> pipeline::create(std::string name, const pipeline_options& options, environment around) {
+    if (auto error = validate(options)) return std::move(*error);
+    return pipeline{std::move(name), options, std::move(around)};
+}
+
+void pipeline::reconfigure(const pipeline_options& options) const {
+    state_->reconfigure(detail::validated(options));
+}
+
+void pipeline::inject_faults(toggle state) const {
+    state_->injecting = state == on;
+}
+
+bool pipeline::overloaded() const {
+    const instant now = state_->clock.now();
+    if (state_->bulkhead.overloaded(now)) return true;
+    return !state_->plain && state_->throttle.refusal_share(priority::normal, now) > 0;
+}
+
+const std::string& pipeline::name() const {
+    return state_->name;
+}
+
+pipeline_options pipeline::options() const {
+    return *state_->current_options();
+}
+
+pipeline_status pipeline::status() const {
+    using column = detail::pipeline_state::column;
+    const instant now = state_->clock.now();
+    const auto& counts = state_->counts;
+    counters totals{counts.sum(column::calls), counts.sum(column::attempts), counts.sum(column::delivered)};
+    for (std::size_t i = 0; i < reason_count; ++i) totals.failures[i] = counts.sum(column::first_failure + i);
+    for (std::size_t i = 0; i < event_kind_count; ++i) totals.events[i] = counts.sum(column::first_event + i);
+    return {.breaker = state_->breaker.status(now),
+            .bulkhead = state_->bulkhead.status(now),
+            .budget = state_->budget.status(now),
+            .endpoints = state_->balancer.status(now),
+            .attempt_timeout = state_->adapted_timeout(state_->current_options()->timeout),
+            .throttled_share = state_->throttle.refusal_share(priority::normal, now),
+            .injecting_faults = state_->injecting,
+            .counters = totals};
+}
+
+seawall::breaker& pipeline::breaker() const {
+    return state_->breaker;
+}
+
+time_source& pipeline::clock() const {
+    return state_->clock;
+}
+
+}  // namespace seawall

@@ -1,0 +1,84 @@
+// Everything that the calls of one pipeline share.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <seawall/pipeline.hpp>
+
+#include "core/striped_counts.hpp"
+#include "policy/balancer.hpp"
+#include "policy/latency_tracker.hpp"
+#include "policy/pacer.hpp"
+#include "policy/throttle.hpp"
+
+namespace seawall::detail {
+
+struct pipeline_state {
+    enum column : std::size_t {
+        calls,
+        attempts,
+        delivered,
+        first_failure,
+        first_event = first_failure + reason_count,
+        columns = first_event + event_kind_count,
+    };
+
+    pipeline_state(std::string given_name, const pipeline_options& initial, environment around);
+
+    void reconfigure(const pipeline_options& fresh);
+    std::shared_ptr<const pipeline_options> current_options();
+
+    void emit(event happened);
+    random_source draw() { return random_source{random_source{seed.fetch_add(1)}.next()}; }
+    duration adapted_timeout(const timeout_options& timeout);
+
+    // Approximate, so that threads do not fight over it on every call.
+    void note_success(instant now) {
+        if (now - std::chrono::milliseconds{10} > last_success.load(std::memory_order_relaxed)) last_success = now;
+    }
+
+    const std::string name;
+    time_source& clock;
+    const listener on_event;
+
+    // All that a plain call needs of the options, so that it reads them without a lock.
+    std::atomic<duration> attempt_timeout{};
+    std::atomic<duration> total_timeout{};
+    std::atomic<bool> plain{true};  // no hedge, quorum, throttle, adaptive timeout or faults
+    std::atomic<bool> injecting{false};
+    std::atomic<instant> last_success{instant::min()};
+
+    seawall::breaker breaker;
+    seawall::bulkhead bulkhead;
+    retry_budget budget;
+    detail::pacer pacer;
+    detail::throttle throttle;
+    detail::balancer balancer;
+    latency_tracker latencies;
+    striped_counts<columns> counts;
+    std::atomic<std::uint64_t> seed;
+
+private:
+    std::mutex reconfiguring_;
+    std::mutex options_mutex_;
+    std::shared_ptr<const pipeline_options> options_;
+};
+
+// What an attempt has been granted on its way in.
+struct passage {
+    breaker::permit permit{};
+    bulkhead::slot slot{};
+    balancer::choice endpoint{};
+};
+
+// An attempt's places in queues. It holds at most one at a time.
+struct queueing {
+    pacer::place pace{};
+    bulkhead::ticket ticket{};
+    instant ask_again = never;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,65 @@
+// Chooses the endpoint for each attempt, and ejects for a while those that keep failing.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <seawall/pipeline.hpp>
+
+namespace seawall::detail {
+
+// Guarded by the balancer's lock. An attempt keeps its endpoint alive through a reconfiguration.
+struct endpoint {
+    const std::string address;
+    int in_flight = 0;
+    int failures_in_a_row = 0;
+    std::optional<instant> ejected_until{};
+    instant restored = instant::min();
+    instant last_success = instant::min();
+    std::uint64_t attempts = 0;
+    std::uint64_t failures = 0;
+};
+
+// Thread-safe.
+class balancer {
+public:
+    struct choice {
+        std::shared_ptr<endpoint> target{};  // null when there is none
+        std::size_t index = 0;
+    };
+
+    explicit balancer(listener on_event) : on_event_{std::move(on_event)} {}
+
+    void reconfigure(const pipeline_options& options);
+
+    [[nodiscard]] bool empty() const { return empty_.load(std::memory_order_relaxed); }
+
+    static std::uint64_t bit_for(std::size_t index) { return std::uint64_t{1} << index % 64; }
+
+    // Prefers an endpoint outside `tried`; a vote insists on one.
+    choice pick(std::uint64_t tried, bool insist, instant now);
+
+    // Ends an attempt that `pick` began.
+    void release(endpoint& target, const flight& attempt, instant now);
+    void release_unscored(endpoint& target);
+
+    std::vector<endpoint_status> status(instant now);
+
+private:
+    std::optional<std::size_t> best_outside(std::uint64_t tried);
+    bool should_eject(const endpoint& target, instant now) const;
+
+    std::atomic<bool> empty_{true};
+    const listener on_event_;
+    std::mutex mutex_;
+    std::vector<std::shared_ptr<endpoint>> endpoints_;
+    balance balance_ = balance::least_loaded;
+    eject_options eject_;
+    std::size_t cursor_ = 0;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,63 @@
+#include <seawall/bulkhead.hpp>
+
+#include "core/validate.hpp"
+#include "policy/compartment.hpp"
+
+namespace seawall {
+
+void bulkhead::slot::release() {
+    if (auto* home = std::exchange(home_, nullptr)) home->release(owner_, nullptr, instant::min());
+}
+
+void bulkhead::slot::release(const sample& lesson, instant now) {
+    if (auto* home = std::exchange(home_, nullptr)) home->release(owner_, &lesson, now);
+}
+
+admission<bulkhead::slot> bulkhead::ticket::poll(instant now) {
+    if (!waiter_) return {.refusal = {reason::bulkhead_full}};
+    admission<slot> answer = waiter_->home->poll(*waiter_, now);
+    if (!answer.wait_until) delete std::exchange(waiter_, nullptr);
+    return answer;
+}
+
+void bulkhead::ticket::leave() {
+    const std::unique_ptr<detail::waiter> who{std::exchange(waiter_, nullptr)};
+    who->home->leave(*who);
+}
+
+bulkhead::bulkhead(const bulkhead_options& options)
+    : within_{detail::validated(options).within},
+      compartment_{std::make_unique<detail::compartment>(options, within_ ? within_->compartment_.get() : nullptr)} {}
+
+bulkhead::~bulkhead() = default;
+
+bulkhead::slot bulkhead::try_acquire(owner who) {
+    return compartment_->try_acquire(who.id());
+}
+
+bulkhead::ticket bulkhead::enqueue(const request& call, instant now, waker wake) {
+    auto who = std::make_unique<detail::waiter>(detail::waiter{.home = compartment_.get(),
+                                                               .priority = call.priority,
+                                                               .owner = call.owner.id(),
+                                                               .deadline = call.deadline,
+                                                               .wake = std::move(wake)});
+    compartment_->enqueue(*who, now);
+    return ticket{who.release()};
+}
+
+bool bulkhead::overloaded(instant now) const {
+    return compartment_->overloaded(now);
+}
+
+void bulkhead::reconfigure(const bulkhead_options& options) {
+    if (detail::validated(options).within != within_) {
+        throw invalid_options{{"bulkhead.within", "cannot change while the bulkhead is in use"}};
+    }
+    compartment_->reconfigure(options);
+}
+
+bulkhead_status bulkhead::status(instant now) const {
+    return compartment_->status(now);
+}
+
+}  // namespace seawall

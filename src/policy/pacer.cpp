@@ -1,0 +1,78 @@
+#include "policy/pacer.hpp"
+
+#include <algorithm>
+
+namespace seawall::detail {
+namespace {
+
+constexpr std::uint64_t ticks_per_nanosecond = 16;
+
+// Timers are late. Without this much credit for lateness, a high rate could never be reached.
+constexpr std::uint64_t slack = duration{std::chrono::milliseconds{10}}.count() * ticks_per_nanosecond;
+
+}  // namespace
+
+void pacer::place::leave() {
+    ticket = {};
+    turn = {};
+    if (home) --std::exchange(home, nullptr)->waiting_;
+}
+
+void pacer::reconfigure(const rate& pace) {
+    const auto count = static_cast<ticks>(pace.count);
+    interval_ = count == 0 ? 0 : (static_cast<ticks>(pace.per.count()) * ticks_per_nanosecond + count - 1) / count;
+}
+
+instant pacer::take(instant now) {
+    const ticks interval = interval_.load(std::memory_order_relaxed);
+    if (interval == 0) return now;
+    const ticks at = static_cast<ticks>(now.time_since_epoch().count()) * ticks_per_nanosecond + 2 * slack;
+    for (ticks due = due_.load(std::memory_order_relaxed);;) {
+        if (due > at) return now + duration{(due - at + ticks_per_nanosecond - 1) / ticks_per_nanosecond};
+        // Only lateness earns credit at a slow rate; after a rest the spacing is whole again.
+        const ticks rested = interval > slack ? at : at - slack;
+        const ticks next = (at - due > slack ? rested : due) + interval;
+        if (due_.compare_exchange_weak(due, next, std::memory_order_relaxed)) return now;
+    }
+}
+
+void pacer::refund() {
+    const ticks interval = interval_.load(std::memory_order_relaxed);
+    if (interval == 0) return;
+    for (ticks due = due_.load(); !due_.compare_exchange_weak(due, due - std::min(due, interval));) {
+    }
+}
+
+admission<bool> pacer::wait(place& mine, const bulkhead::request& call, instant now, waker_source& wakers) {
+    const auto refuse = [&](duration backlog) {
+        mine.leave();
+        return admission<bool>{.refusal = {reason::throttled, backlog}};
+    };
+    const auto backlog = [&] {
+        const duration interval{interval_.load() / ticks_per_nanosecond};
+        const int ahead = std::max(waiting_.load(), 1);
+        return interval > longest_duration / ahead ? longest_duration : interval * ahead;
+    };
+
+    if (!mine.home) {
+        // Critical calls go to the front, so the backlog is not theirs to wait for.
+        if (call.priority != priority::critical && waiting_ > 0 && now + backlog() >= call.deadline)
+            return refuse(backlog());
+        mine.ticket = turns_.enqueue(call, now, wakers.make_waker());
+        mine.home = this;
+        ++waiting_;
+    }
+    if (!mine.turn) {
+        admission<bulkhead::slot> turn = mine.ticket.poll(now);
+        if (turn.wait_until) return {.wait_until = turn.wait_until};
+        if (!turn) return refuse(backlog());
+        mine.turn = std::move(turn.permit);
+    }
+    const instant ready = take(now);
+    if (ready >= call.deadline) return refuse(ready - now);
+    if (ready > now) return {.wait_until = ready};
+    mine.leave();
+    return {.permit = true};
+}
+
+}  // namespace seawall::detail

@@ -1,0 +1,53 @@
+// Outbound pacing: spaces attempts evenly, and makes those that come too fast wait their turn.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <seawall/bulkhead.hpp>
+
+namespace seawall::detail {
+
+// Thread-safe. Nothing is reserved ahead: callers who left would take their reservations with them, and under
+// overload nothing would be sent at all. Instead one waiter at a time holds the turn, and watches the clock.
+class pacer {
+public:
+    struct place {
+        bulkhead::ticket ticket;
+        bulkhead::slot turn;
+        pacer* home = nullptr;  // set while it is counted among the waiters
+
+        place() = default;
+        place(const place&) = delete;
+        place& operator=(const place&) = delete;
+        ~place() { leave(); }
+        void leave();
+    };
+
+    void reconfigure(const rate& pace);
+
+    [[nodiscard]] bool try_acquire(instant now) {
+        if (interval_.load(std::memory_order_relaxed) == 0) return true;
+        return waiting_.load(std::memory_order_relaxed) == 0 && take(now) == now;
+    }
+
+    // Gives back what was just acquired, when a later guard holds the attempt up.
+    void refund();
+
+    // Joins the queue on first use. An admission has acquired.
+    admission<bool> wait(place& mine, const bulkhead::request& call, instant now, waker_source& wakers);
+
+private:
+    // Sixteenths of a nanosecond, so that high rates are not distorted by rounding.
+    using ticks = std::uint64_t;
+
+    // Takes one attempt's worth and gives `now`, or else gives the time at which that will be possible.
+    instant take(instant now);
+
+    alignas(64) std::atomic<ticks> due_{0};
+    alignas(64) std::atomic<ticks> interval_{0};
+    std::atomic<int> waiting_{0};
+    bulkhead turns_{{.concurrent = 1, .queue = 10'000, .wait = longest_duration}};
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <mutex>
+
+#include <seawall/retry.hpp>
+
+#include "core/rolling_counts.hpp"
+#include "core/validate.hpp"
+
+namespace seawall {
+
+duration backoff_delay(const retry_options& options, int retry, duration previous, random_source& random) {
+    const auto doublings = static_cast<std::size_t>(std::max(retry, 1) - 1);
+    if (!options.delays.empty()) return options.delays[std::min(doublings, options.delays.size() - 1)];
+
+    // The cap comes before the jitter. The other way round, every long outage ends with callers in step.
+    const duration cap = options.max_backoff;
+    const auto shift = std::min<std::size_t>(doublings, 62);
+    const bool capped = options.backoff.count() > cap.count() >> shift;
+    const duration full = capped ? cap : duration{options.backoff.count() << shift};
+    switch (options.jitter) {
+        case jitter::full: return random.between(duration::zero(), full);
+        case jitter::equal: return random.between(full / 2, full);
+        case jitter::decorrelated:
+            return random.between(std::min(options.backoff, cap),
+                                  std::min(3 * std::max(previous, options.backoff), cap));
+        case jitter::none: break;
+    }
+    return full;
+}
+
+struct retry_budget::ledger {
+    enum column { calls, repeats, hedges, columns };
+    using window_type = detail::rolling_counts<columns>;
+
+    [[nodiscard]] std::int64_t allowance(const window_type::totals& recent) const {
+        // The nudge keeps 29% of 100 from rounding down to 28.
+        return floor + static_cast<std::int64_t>(share.value_or(0) * static_cast<double>(recent[calls]) + 1e-9);
+    }
+
+    bool try_spend(bool hedge, instant now) {
+        const std::scoped_lock lock{mutex};
+        if (share) {
+            const auto recent = window.read(now);
+            const std::int64_t allowed = allowance(recent);
+            if (recent[repeats] >= allowed || (hedge && recent[hedges] >= allowed / 2)) return false;
+        }
+        window.add(repeats, now);
+        if (hedge) window.add(hedges, now);
+        return true;
+    }
+
+    window_type window{std::chrono::seconds{10}};
+    std::mutex mutex;
+    std::optional<double> share;
+    std::int64_t floor = 0;
+};
+
+retry_budget::retry_budget(const retry_options& options) : ledger_{std::make_unique<ledger>()} {
+    reconfigure(options);
+}
+
+retry_budget::~retry_budget() = default;
+
+void retry_budget::record_call(instant now) {
+    ledger_->window.add(ledger::calls, now);
+}
+
+bool retry_budget::try_retry(instant now) {
+    return ledger_->try_spend(false, now);
+}
+
+bool retry_budget::try_hedge(instant now) {
+    return ledger_->try_spend(true, now);
+}
+
+void retry_budget::reconfigure(const retry_options& options) {
+    detail::validated(options);
+    const std::scoped_lock lock{ledger_->mutex};
+    ledger_->share = options.budget;
+    ledger_->floor = options.budget_floor;
+}
+
+budget_status retry_budget::status(instant now) const {
+    const std::scoped_lock lock{ledger_->mutex};
+    const auto recent = ledger_->window.read(now);
+    return {
+        .enabled = ledger_->share.has_value(), .allowed = ledger_->allowance(recent), .spent = recent[ledger::repeats]};
+}
+
+}  // namespace seawall
