@@ -14,6 +14,8 @@ if(SEAWALL_BUILD_SIDECAR)
     include(cmake/dependencies.cmake)
     add_subdirectory(src/net)
     add_subdirectory(src/http)
+    add_subdirectory(src/evil)
+    add_subdirectory(src/load)
 
     add_subdirectory(src/cli)
 endif()

@@ -140,6 +140,13 @@ task<request> connection::read_request(size_limits limits) {
     co_return std::move(parser.message);
 }
 
+task<> connection::write_response(response answer, bool to_head_request) {
+    if (!reusable_) answer.headers.push_back({"Connection", "close"});
+    auto bytes = serialize(answer);
+    if (to_head_request) bytes.resize(bytes.size() - answer.body.size());
+    co_await write(bytes);
+}
+
 task<response> connection::read_response(size_limits limits, bool to_head_request) {
     for (;;) {
         message_parser<response> parser{limits};

@@ -7,6 +7,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/packaged_task.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/redirect_error.hpp>
 
@@ -35,10 +36,7 @@ event_loop::~event_loop() {
 }
 
 void event_loop::call(const std::function<void()>& work) {
-    std::packaged_task<void()> job{work};
-    auto finished = job.get_future();
-    asio::post(context_, std::move(job));
-    finished.get();
+    asio::post(context_, std::packaged_task<void()>{work}).get();
 }
 
 void event_loop::stop() {

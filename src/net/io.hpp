@@ -75,6 +75,7 @@ public:
     task<> connect(address to);
     task<> write(std::string_view bytes);
     task<request> read_request(size_limits limits);
+    task<> write_response(response answer, bool to_head_request);  // says so if the connection is not reusable
     task<response> read_response(size_limits limits, bool to_head_request);
 
     // Discards input until the peer closes.

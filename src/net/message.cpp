@@ -18,7 +18,8 @@ std::string_view one_line(std::string_view text) {
 }
 
 std::string join_message(std::string head, const header_list& headers, const std::string& body, bool state_length) {
-    for (const auto& [name, value] : headers) head += fmt::format("{}: {}\r\n", one_line(name), one_line(value));
+    check_fields(headers);
+    for (const auto& [name, value] : headers) head += fmt::format("{}: {}\r\n", name, value);
     if (state_length) head += fmt::format("Content-Length: {}\r\n", body.size());
     return head + "\r\n" + body;
 }
@@ -30,6 +31,13 @@ std::optional<std::string_view> find_header(const header_list& headers, std::str
         if (boost::beast::iequals(field.name, name)) return field.value;
     }
     return std::nullopt;
+}
+
+void check_fields(const header_list& headers) {
+    for (const auto& [name, value] : headers) {
+        one_line(name);
+        one_line(value);
+    }
 }
 
 response json_response(int status, std::string body) {

@@ -43,7 +43,10 @@ struct size_limits {
 
 response json_response(int status, std::string body);
 
-// These add Content-Length, and Host if it is absent. A line break in any field throws std::invalid_argument.
+// Throws std::invalid_argument if a name or value holds a line break.
+void check_fields(const header_list& headers);
+
+// These check the fields, add Content-Length, and add Host if it is absent.
 std::string serialize(const request& message, std::string_view host);
 std::string serialize(const response& message);
 

@@ -22,13 +22,6 @@ std::optional<response> explain_unreadable(const boost::system::error_code& erro
     return text_response(status, error.message());
 }
 
-std::string finish_response(response answer, bool is_head, bool keep_alive) {
-    if (!keep_alive) answer.headers.push_back({"Connection", "close"});
-    auto bytes = serialize(answer);
-    if (is_head) bytes.resize(bytes.size() - answer.body.size());
-    return bytes;
-}
-
 }  // namespace
 
 struct server::state {
@@ -50,29 +43,31 @@ struct server::state {
         }
     }
 
-    std::string answer(const request& message, bool keep_alive) const {
-        const bool is_head = message.method == "HEAD";
+    response answer(const request& message) const {
         try {
-            return finish_response(handle(message), is_head, keep_alive);
+            auto reply = handle(message);
+            check_fields(reply.headers);
+            return reply;
         } catch (const std::exception& error) {
-            return finish_response(text_response(500, error.what()), is_head, keep_alive);
+            return text_response(500, error.what());
         }
     }
 
     task<> serve(std::shared_ptr<connection> peer) const {
         do {
             peer->expire_after(options.timeout);
-            std::string bytes;
+            std::optional<response> reply;
+            bool to_head = false;
             try {
                 const auto message = co_await peer->read_request(options.limits);
-                bytes = answer(message, peer->reusable());
+                to_head = message.method == "HEAD";
+                reply = answer(message);
             } catch (const boost::system::system_error& error) {
-                auto refusal = explain_unreadable(error.code());
-                if (!refusal) co_return;
-                bytes = finish_response(std::move(*refusal), false, false);
+                reply = explain_unreadable(error.code());
             }
+            if (!reply) co_return;
             peer->expire_after(options.timeout);
-            co_await peer->write(bytes);
+            co_await peer->write_response(std::move(*reply), to_head);
         } while (peer->reusable());
         // Closing with input unread would reset the connection, and the caller could lose the response.
         peer->socket().shutdown(tcp::socket::shutdown_send);

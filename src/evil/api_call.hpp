@@ -1,0 +1,45 @@
+// One request to the control API, and the reading of its JSON body.
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <boost/json/value.hpp>
+#include <boost/json/value_to.hpp>
+
+#include "net/message.hpp"
+
+namespace seawall::evil {
+
+struct api_error : std::runtime_error {
+    api_error(int code, const std::string& text) : std::runtime_error{text}, status{code} {}
+
+    int status;
+};
+
+struct api_call {
+    std::string_view method;
+    std::vector<std::string> path;  // decoded segments
+    std::string_view body;
+
+    bool is_update() const { return method == "POST" || method == "PATCH"; }
+    boost::json::value json() const;
+};
+
+const boost::json::object& require_object(const boost::json::value& value);
+net::response json_reply(int status, const boost::json::value& body);
+
+// Nothing if it is absent or null.
+template <class Value>
+std::optional<Value> optional_field(const boost::json::object& fields, std::string_view name) {
+    const auto* found = fields.if_contains(name);
+    if (found == nullptr || found->is_null()) return std::nullopt;
+    auto converted = boost::json::try_value_to<Value>(*found);
+    if (!converted) throw api_error{400, "bad request body: " + std::string{name} + " has the wrong type or range"};
+    return std::move(*converted);
+}
+
+}  // namespace seawall::evil

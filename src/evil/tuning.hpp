@@ -1,0 +1,22 @@
+// What a `tuning` means, apart from any socket.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include <seawall/evil.hpp>
+#include <seawall/random.hpp>
+
+namespace seawall::evil {
+
+// In the order of the enumeration.
+inline constexpr std::array<std::string_view, 4> distribution_names{"fixed", "uniform", "exponential", "lognormal"};
+
+inline constexpr duration longest_service_time = std::chrono::hours{1};
+
+// Throws std::invalid_argument that names the member.
+void validate(const tuning& settings);
+
+duration draw_service_time(const tuning& settings, random_source& random);
+
+}  // namespace seawall::evil

@@ -1,0 +1,1 @@
+seawall_library(load seawall::seawall seawall_net Boost::json)

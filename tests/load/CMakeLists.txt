@@ -1,0 +1,1 @@
+seawall_tests(load THREADED seawall_load seawall::evil)
