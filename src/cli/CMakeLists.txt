@@ -5,5 +5,6 @@ target_compile_definitions(seawall_cli PRIVATE SEAWALL_VERSION="${PROJECT_VERSIO
 target_link_libraries(seawall_cli PRIVATE
     CLI11::CLI11
     fmt::fmt
+    seawall_config
     seawall_evil
 )

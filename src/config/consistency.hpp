@@ -1,0 +1,15 @@
+// The checks that look at more than one key.
+#pragma once
+
+#include "config/policy.hpp"
+#include "config/report.hpp"
+
+namespace seawall::config {
+
+// Also gives each route the listener and the name that it has by default.
+void check_consistency(policy& loaded, report& found);
+
+// Asks the engine, which names only the first fault of each dependency, limit and bulkhead.
+void check_options(const policy& loaded, report& found);
+
+}  // namespace seawall::config

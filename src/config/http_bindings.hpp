@@ -1,0 +1,28 @@
+// Bindings for addresses, URLs, paths and headers. Nothing that they accept can break out of its place in a message.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/binding.hpp"
+#include "config/policy.hpp"
+
+namespace seawall::config {
+
+binding listen_address(net::address& into);
+binding cidr(network& into);
+binding endpoint_url(endpoint& into);
+binding host_name(std::string& into);
+binding path_prefix(std::string& into, std::vector<std::string>& segments);
+binding method_name(std::string& into);
+binding status_code(int& into, int least);
+binding secret_token(std::string& into);
+
+binding header_name(std::string& into);
+binding removable_header(std::string& into);
+binding header_map(net::header_list& into);
+// The text `header:NAME`.
+binding header_source(std::string& name);
+binding caller_key(request_key& into);
+
+}  // namespace seawall::config

@@ -1,0 +1,33 @@
+// The table of the policy file: every key is defined once, in one of the `*_keys.cpp` files.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/binding.hpp"
+#include "config/policy.hpp"
+
+namespace seawall::config {
+
+// The names that a file defines. They are gathered first, so that a name may be used above its definition.
+struct defined_names {
+    std::vector<std::string> listeners{};
+    std::vector<std::string> limits{};
+    std::vector<std::string> bulkheads{};
+    std::vector<std::string> dependencies{};
+};
+
+// Both arguments must outlive the binding.
+binding policy_keys(policy& into, const defined_names& names);
+binding dependency_keys(dependency& into, const defined_names& names);
+binding route_keys(route& into, const defined_names& names);
+
+// The keys that a dependency's bulkhead and a shared one have in common.
+std::vector<key> bulkhead_keys(bulkhead_options& into);
+binding response_keys(static_response& into);
+
+// One of the `names` that are defined under the top-level key `home`.
+binding name_from(std::string_view home, const std::vector<std::string>& names, std::string& into);
+
+}  // namespace seawall::config

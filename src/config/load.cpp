@@ -1,0 +1,71 @@
+#include "config/load.hpp"
+
+#include <utility>
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "config/consistency.hpp"
+#include "config/document.hpp"
+#include "config/keys.hpp"
+
+namespace seawall::config {
+namespace {
+
+std::vector<std::string> names_under(const node& root, std::string_view home) {
+    std::vector<std::string> names;
+    if (const node* defined = root.find(home); defined != nullptr && defined->is == node::kind::map) {
+        for (const node::child& entry : defined->children) names.push_back(entry.key);
+    }
+    return names;
+}
+
+policy read_policy(const node& root, report& found) {
+    const defined_names names{names_under(root, "listen"), names_under(root, "limits"), names_under(root, "bulkheads"),
+                              names_under(root, "dependencies")};
+    policy loaded;
+    read_value(input{root, found}, policy_keys(loaded, names));
+    return loaded;
+}
+
+}  // namespace
+
+policy load_file(const std::filesystem::path& file) {
+    return load_text(read_file(file), file.string());
+}
+
+policy load_text(std::string_view text, const std::string& name) {
+    report found{name};
+    const auto root = parse_document(text, found);
+    policy loaded = read_policy(*root, found);
+    check_consistency(loaded, found);
+
+    // The engine names one fault at a time. Reading again leaves the faulty keys out, which brings up the next.
+    check_options(loaded, found);
+    for (std::size_t known = 0; known < found.faulty_paths() && !found.is_full();) {
+        known = found.faulty_paths();
+        check_options(read_policy(*root, found), found);
+    }
+    found.throw_if_any();
+    loaded.positions = std::move(found.positions);
+    return loaded;
+}
+
+policy single_dependency(const std::string& url, const std::optional<std::string>& listen) {
+    boost::json::object file;
+    if (listen) file["listen"] = *listen;
+    file["dependencies"].emplace_object()["upstream"].emplace_object()["endpoints"] = url;
+    file["routes"] = boost::json::object{{"prefix", "/"}, {"to", "upstream"}};
+    try {
+        return load_text(boost::json::serialize(file));
+    } catch (const bad_file& refused) {
+        std::vector<problem> problems;
+        for (const problem& found : refused.problems()) {
+            const bool about_listening = found.path.starts_with("listen") || found.path.starts_with("admin");
+            problems.push_back({.file = about_listening ? "--listen" : "--to", .cause = found.cause});
+        }
+        throw bad_file{std::move(problems)};
+    }
+}
+
+}  // namespace seawall::config

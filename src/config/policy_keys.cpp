@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "config/http_bindings.hpp"
+#include "config/keys.hpp"
+#include "config/text.hpp"
+
+namespace seawall::config {
+namespace {
+
+binding listener_keys(listener& into) {
+    return either({
+        listen_address(into.address),
+        section({
+            {"address", listen_address(into.address), "Where this listener accepts connections.", required},
+            unsupported("tls"),
+        }),
+    });
+}
+
+binding listen_keys(std::vector<listener>& into) {
+    return either({
+        listen_address(into.front().address),
+        named(into, listener_keys).then([&into](const input& from) {
+            if (into.empty()) from.refuse("needs an address, or at least one named listener");
+        }),
+    });
+}
+
+binding admin_keys(admin_settings& into) {
+    return either({
+        word("false", [&into] { into.enabled = false; }),
+        section({
+            {"listen", listen_address(into.listen), "The address of the admin port."},
+            {"token", secret_token(into.token), "The bearer token or basic password. Required off loopback."},
+        }),
+    });
+}
+
+binding drain_keys(drain_settings& into) {
+    return section({
+        {"delay", delay(into.delay), "How long to serve on after reporting not ready."},
+        {"timeout", delay(into.timeout), "How long requests in flight then have to finish."},
+    });
+}
+
+binding inbound_keys(inbound_settings& into) {
+    return section({
+        {"header_timeout", period(into.header_timeout), "The time to send a request's head."},
+        {"idle_timeout", period(into.idle_timeout), "How long a connection may sit unused between requests."},
+        {"max_header", size(into.max_header, kibibyte, kibibyte * kibibyte), "The largest request head."},
+        {"max_body", size(into.max_body), "The largest request body."},
+        {"max_connections", count(into.max_connections, 1), "The most connections open at once."},
+    });
+}
+
+binding limit_keys(limit& into) {
+    limiter_options& options = into.options;
+    into.respond = static_response{.status = 429};
+    return section({
+                       {"rate", frequency(options.rate), "The quota of each key.", required},
+                       {"key", caller_key(into.key), "What tells callers apart. Requests without it share one bucket."},
+                       {"algorithm",
+                        choice(options.algorithm, {{"token-bucket", limit_algorithm::token_bucket},
+                                                   {"fixed-window", limit_algorithm::fixed_window},
+                                                   {"sliding-window", limit_algorithm::sliding_window}}),
+                        "How the quota is counted."},
+                       {"burst", large_count(options.burst).by_default("the rate's count"),
+                        "The size of the token bucket."},
+                       {"queue", count(options.queue), "Callers per key who may wait for quota."},
+                       {"wait", delay(options.wait).by_default("the rate's period"), "The longest wait in that queue."},
+                       {"max_keys", large_count(options.max_keys),
+                        "The most keys tracked. Past it, new keys share one bucket."},
+                       {"respond", response_keys(*into.respond), "A fixed answer instead of the usual 429."},
+                       unsupported("applies_to"),
+                       unsupported("alert"),
+                       unsupported("overflow"),
+                       unsupported("challenge"),
+                   })
+        .then([&into](const input& from) {
+            if (!from.has("respond")) into.respond.reset();
+        });
+}
+
+}  // namespace
+
+binding name_from(std::string_view home, const std::vector<std::string>& names, std::string& into) {
+    return scalar("name", "a name", "", [home, &names, &into](const std::string& written, const input& from) {
+        if (std::ranges::find(names, trimmed(written)) == names.end()) {
+            from.refuse(fmt::format("{} is not defined under `{}`", from.shown(), home), names);
+        } else {
+            into = std::string{trimmed(written)};
+        }
+        return true;
+    });
+}
+
+binding policy_keys(policy& into, const defined_names& names) {
+    const auto shared_keys = [](shared_bulkhead& item) { return section(bulkhead_keys(item.options)); };
+    return section({
+        {"listen", listen_keys(into.listeners), "Where callers connect: one address, or several by name."},
+        {"admin", admin_keys(into.admin), "The port for health checks, status and metrics."},
+        {"workers", either({word("auto").by_default("`auto`"), count(into.workers, 1, 256)}),
+         "Threads that serve requests. `auto` is one for each core."},
+        {"drain", drain_keys(into.drain), "What happens on SIGTERM."},
+        {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
+        {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},
+        {"limits", named(into.limits, limit_keys), "Quotas for callers. Routes that name the same limit share it."},
+        {"bulkheads", named(into.bulkheads, shared_keys), "Ceilings that several dependencies share."},
+        {"dependencies", named(into.dependencies, [&names](dependency& item) { return dependency_keys(item, names); }),
+         "The services that are called, each with its guards."},
+        {"routes", list_of(into.routes, [&names](route& item) { return route_keys(item, names); }),
+         "Which requests go where. The longest matching prefix wins."},
+        unsupported("state_dir"),
+        unsupported("store"),
+        unsupported("identity"),
+        unsupported("alerts"),
+        unsupported("queues"),
+    });
+}
+
+}  // namespace seawall::config

@@ -1,0 +1,42 @@
+#include "config/report.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "config/text.hpp"
+
+namespace seawall::config {
+
+void report::add(const std::string& path, position where, std::string cause, std::string suggestion) {
+    if (is_full() || (!path.empty() && !faulty_.insert(path).second)) return;
+    const auto same = [&](const problem& known) { return known.where == where && known.cause == cause; };
+    if (std::ranges::any_of(problems_, same)) return;
+    const auto place = std::ranges::upper_bound(problems_, where, {}, &problem::where);
+    problems_.insert(place, {file_, where, printable(path), std::move(cause), std::move(suggestion)});
+}
+
+void report::add(const std::string& path, std::string cause) {
+    std::string_view around = path;
+    while (!around.empty() && !positions.contains(around)) {
+        const std::size_t last_step = around.find_last_of(".[");
+        around = around.substr(0, last_step == std::string_view::npos ? 0 : last_step);
+    }
+    add(path, around.empty() ? position{} : positions.find(around)->second, std::move(cause));
+}
+
+void report::give_up(position where, std::string cause) {
+    add("", where, std::move(cause));
+    raise();
+}
+
+void report::throw_if_any() {
+    if (!problems_.empty()) raise();
+}
+
+void report::raise() {
+    if (is_full()) problems_.back() = {.file = file_, .cause = fmt::format("stopped after {} problems", max_problems)};
+    throw bad_file{std::move(problems_)};
+}
+
+}  // namespace seawall::config

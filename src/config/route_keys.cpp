@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include <seawall/rate_limiter.hpp>
+
+#include "config/http_bindings.hpp"
+#include "config/keys.hpp"
+#include "config/text.hpp"
+
+namespace seawall::config {
+namespace {
+
+int count_present(const input& from, std::initializer_list<std::string_view> keys) {
+    return static_cast<int>(std::ranges::count_if(keys, [&](std::string_view name) { return from.has(name); }));
+}
+
+binding failure_reason(std::string& into) {
+    constexpr std::array<std::string_view, 11> reasons{
+        "failed",     "timeout",   "connect_failed", "bad_response", "breaker_open",  "bulkhead_full",
+        "overloaded", "throttled", "no_endpoint",    "no_quorum",    "injected_fault"};
+    std::vector<binding> words;
+    words.reserve(reasons.size());
+    for (const std::string_view name : reasons) words.push_back(word(name, [&into, name] { into = name; }));
+    return either(std::move(words));
+}
+
+void check_condition(const input& from, condition& when) {
+    const int subjects = count_present(from, {"header", "query"});
+    const int comparisons = count_present(from, {"below", "above", "equals"});
+    if (subjects > 1) from.refuse("takes `header` or `query`, not both");
+    if (subjects > 0 && comparisons == 0) from.refuse("needs `below`, `above` or `equals` to compare the value with");
+    if (subjects == 0 && (comparisons > 0 || !from.has("reason")))
+        from.refuse("needs `header` or `query` to compare, or a `reason`");
+    if (from.has("reason") && when.reasons.empty()) from.refuse("needs at least one `reason`");
+    if (when.below && when.above && *when.below <= *when.above)
+        from.refuse("can never match: `below` must exceed `above`");
+
+    when.value->from = from.has("header") ? request_key::source::header : request_key::source::query;
+    if (subjects == 0) when.value.reset();
+}
+
+binding condition_keys(condition& into) {
+    request_key& value = into.value.emplace();
+    return section({
+                       {"header", header_name(value.name), "The request header to compare."},
+                       {"query", text(value.name), "The query parameter to compare."},
+                       {"below", number(into.below), "The value is a number below this."},
+                       {"above", number(into.above), "The value is a number above this."},
+                       {"equals", text(into.equals), "The value is exactly this text."},
+                       {"reason", list_of(into.reasons, failure_reason),
+                        "Why the call failed. `failed` is the dependency's own error status."},
+                   })
+        .then([&into](const input& from) { check_condition(from, into); });
+}
+
+// The keys of all three actions are read side by side, and then one action is kept.
+struct fallback_draft {
+    std::optional<duration> max_age{};
+    bool force = false;
+    dependency_fallback other{};
+    static_response response{};
+};
+
+void choose_action(const input& from, const fallback_draft& draft, fallback& into) {
+    if (count_present(from, {"stale", "to", "respond", "queue"}) != 1) {
+        from.refuse("a fallback is exactly one of `stale`, `to` and `respond`");
+    }
+    if (from.has("force") && !from.has("stale")) from.refuse("`force` goes only with `stale`");
+    if (from.has("keep_credentials") && !from.has("to")) from.refuse("`keep_credentials` goes only with `to`");
+
+    if (draft.max_age) into.action = stale_fallback{*draft.max_age, draft.force};
+    if (from.has("to")) into.action = draft.other;
+    if (from.has("respond")) into.action = draft.response;
+    if (!from.has("when")) into.when = {};
+}
+
+binding fallback_keys(fallback& into, const defined_names& names) {
+    const auto draft = std::make_shared<fallback_draft>();
+    return section({
+                       {"stale", period(draft->max_age),
+                        "Answers with the last good answer to the same GET, if it is no older."},
+                       {"force", flag(draft->force), "With `stale`: keeps even an answer marked `no-store`."},
+                       {"to", name_from("dependencies", names.dependencies, draft->other.to),
+                        "Asks another dependency, if a repeat is safe."},
+                       {"keep_credentials", flag(draft->other.keep_credentials),
+                        "With `to`: passes on `Authorization` and `Cookie`."},
+                       {"respond", response_keys(draft->response), "Gives a fixed answer."},
+                       {"when", condition_keys(into.when), "Uses this fallback only if everything given here holds."},
+                       unsupported("queue"),
+                   })
+        .then([&into, draft](const input& from) { choose_action(from, *draft, into); });
+}
+
+binding name_list(std::string_view home, const std::vector<std::string>& names, std::vector<std::string>& into) {
+    return list_of(into, [home, &names, &into](std::string& item) {
+        return name_from(home, names, item).then([&into, &item](const input& from) {
+            if (std::ranges::count(into, item) > 1) from.refuse(from.shown() + " is listed twice");
+        });
+    });
+}
+
+binding limit_list(route& into, const defined_names& names) {
+    return name_list("limits", names.limits, into.limits).then([&into](const input& from) {
+        if (into.limits.size() <= quota_request::max_charges) return;
+        from.refuse(fmt::format("a route may have {} limits at most", quota_request::max_charges));
+    });
+}
+
+binding method_list(std::vector<std::string>& into) {
+    return list_of(into, method_name).by_default("any").then([&into](const input& from) {
+        if (into.empty()) from.refuse("lists no method; leave the key out to match any");
+    });
+}
+
+binding route_name(std::string& into) {
+    return text(into).by_default("what it matches").then([&into](const input& from) {
+        if (into.empty() || into.size() > 128 || printable(into) != into) {
+            from.refuse("a route's name is 1 to 128 bytes of visible text, without quotes or backslashes");
+        }
+    });
+}
+
+}  // namespace
+
+binding response_keys(static_response& into) {
+    return section({
+                       {"status", status_code(into.status, 200), "The answer's status."},
+                       {"body", text(into.body), "Its body. Put JSON in quotes."},
+                       {"headers", header_map(into.headers), "Its headers."},
+                   })
+        .then([&into](const input& from) {
+            const bool bodiless = into.status == 204 || into.status == 205 || into.status == 304;
+            if (bodiless && !into.body.empty()) from.refuse("an answer with this status cannot have a body");
+        });
+}
+
+binding route_keys(route& into, const defined_names& names) {
+    return section({
+        {"prefix", path_prefix(into.prefix, into.segments), "Matches whole segments; `*` is any one segment.",
+         required},
+        {"to", name_from("dependencies", names.dependencies, into.to), "The dependency that answers.", required},
+        {"name", route_name(into.name), "Its name in status and metrics."},
+        {"listener", name_from("listen", names.listeners, into.listener),
+         "The listener that it serves. Required if there are several."},
+        {"host", host_name(into.host).by_default("any"), "Matches only requests for this host."},
+        {"methods", method_list(into.methods), "Matches only these methods."},
+        {"strip_prefix", flag(into.strip_prefix), "Removes the prefix from the path that is sent on."},
+        {"max_body", size(into.max_body).by_default("`inbound.max_body`"), "The largest request body."},
+        {"timeout", period(into.timeout), "Shortens the dependency's total timeout."},
+        {"limits", limit_list(into, names), "Quotas that must all admit a request. A refusal spends none of them."},
+        {"cost", either({large_count(into.cost.units, 1), header_source(into.cost.header)}),
+         "The quota units that a request spends."},
+        {"requires", name_list("dependencies", names.dependencies, into.required),
+         "Fails fast while one of these dependencies has an open breaker."},
+        {"priority",
+         choice(into.priority,
+                {{"critical", priority::critical}, {"normal", priority::normal}, {"sheddable", priority::sheddable}}),
+         "Under overload, `sheddable` is refused first and `critical` last."},
+        {"share_by", caller_key(into.share_by),
+         "What tells callers apart for the bulkhead's `share`. `global` holds none to it."},
+        {"idempotent", flag(into.idempotent).by_default("by method"), "Whether a request may be repeated."},
+        {"stream", flag(into.stream), "Treats every response as a stream. Event streams are recognised without it."},
+        {"fallback", list_of(into.fallbacks, [&names](fallback& item) { return fallback_keys(item, names); }),
+         "What to answer when the call fails. The first that can answer does."},
+        unsupported("queue"),
+        unsupported("auth"),
+        unsupported("cache"),
+        unsupported("collapse"),
+    });
+}
+
+}  // namespace seawall::config
