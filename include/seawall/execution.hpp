@@ -148,6 +148,7 @@ private:
     waker_source& wakers_;
     call_options call_;
     bulkhead::owner owner_;
+    duration total_timeout_;
     instant total_deadline_;
     instant upload_began_{};
     std::shared_ptr<const pipeline_options> options_;  // fetched on first need: a plain success never reads them

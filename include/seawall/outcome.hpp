@@ -58,8 +58,11 @@ struct call_options {
     bool keyed = false;       // it carries an idempotency key that this dependency honours
     bool once = false;        // another layer does the retrying: no retry and no hedge
     seawall::priority priority = seawall::priority::normal;
-    std::string_view key{};    // whose call it is, for a bulkhead's `share`
-    instant deadline = never;  // can only shorten the pipeline's total timeout
+    std::string_view key{};  // whose call it is, for a bulkhead's `share`
+    // Both can only shorten the total timeout. Missing `timeout` counts against the dependency; missing `deadline`,
+    // which is the caller's own haste, does not.
+    std::optional<duration> timeout{};
+    instant deadline = never;
     std::stop_token stop{};
 };
 

@@ -23,7 +23,9 @@ execution::execution(const pipeline& guards, const call_options& call, instant n
             .priority = call.priority,
             .deadline = call.deadline},
       owner_{call.key},
-      total_deadline_{now + guards_.total_timeout.load(std::memory_order_relaxed)},
+      total_timeout_{
+          std::min(guards_.total_timeout.load(std::memory_order_relaxed), call.timeout.value_or(duration::max()))},
+      total_deadline_{now + total_timeout_},
       next_start_{now},
       plain_{guards_.plain.load(std::memory_order_relaxed)} {
     guards_.counts.add(detail::pipeline_state::calls);

@@ -176,7 +176,7 @@ void execution::set_deadline(flight& attempt, instant now) {
     const instant own = std::min(now + timeout, total_deadline_);
     attempt.deadline = std::min(own, call_.deadline);
     // A caller's haste, or our own queues and backoffs, are not the dependency's fault.
-    const duration due = std::min(timeout, guards_.total_timeout.load(std::memory_order_relaxed));
+    const duration due = std::min(timeout, total_timeout_);
     attempt.had_fair_time = own <= call_.deadline && own - now >= due / 2;
 }
 
