@@ -1,0 +1,1 @@
+seawall_library(report seawall::seawall fmt::fmt Boost::json)

@@ -1,0 +1,41 @@
+// The calls of one run, on real sockets or in virtual time, and the figures and charts that sum them up.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "report/document.hpp"
+
+namespace seawall::report {
+
+enum class fate : std::uint8_t { served, fallback, refused, failed, lost };
+
+struct call {
+    duration due{};
+    duration latency{};
+    report::fate fate = fate::served;
+};
+
+// Times count from the start of the run.
+struct run {
+    std::vector<call> calls{};         // in the order they were due
+    std::vector<duration> arrivals{};  // of requests at a dependency
+    std::vector<mark> marks{};
+    std::optional<duration> fault_began{};
+    std::optional<duration> fault_ended{};
+    std::optional<duration> detected{};  // when a guard first kept a call from the dependency, after the fault began
+};
+
+// Recovery is the first of this many calls in a row that the dependency itself served.
+inline constexpr int calls_that_show_recovery = 10;
+
+// By nearest rank; none of no values.
+std::optional<duration> percentile(std::vector<duration> values, double share);
+
+figures figures_of(const run& played);
+
+// What became of the calls each second, and their latency.
+std::vector<chart> charts_of(const run& played);
+
+}  // namespace seawall::report

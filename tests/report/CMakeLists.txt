@@ -1,0 +1,1 @@
+seawall_tests(report seawall_report)
