@@ -32,3 +32,11 @@ function(seawall_tests name)
     endif()
     gtest_discover_tests(${name}_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180 LABELS ${label})
 endfunction()
+
+# seawall_benchmark(NAME LINKS...) makes bench/NAME_bench in the build folder.
+function(seawall_benchmark name)
+    add_executable(${name}_bench)
+    seawall_compile_folder(${name}_bench)
+    set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+    target_link_libraries(${name}_bench PRIVATE ${ARGN})
+endfunction()

@@ -47,6 +47,12 @@ struct pipeline_status {
     seawall::counters counters{};
 };
 
+// GCC 12 loses track of whether an optional is engaged, and would warn in users' builds.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 // Thread-safe and long-lived. It is a handle: copies share one state.
 class pipeline {
 public:
@@ -110,5 +116,7 @@ private:
     friend class execution;
     std::shared_ptr<detail::pipeline_state> state_;
 };
+
+#pragma GCC diagnostic pop
 
 }  // namespace seawall

@@ -1,0 +1,104 @@
+// What the guards add to a call, in reads of the steady clock measured in the same run.
+#include <cstdio>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+#include <seawall/seawall.hpp>
+
+#include "allocations.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// The rate is far above what a loop reaches, so every call is counted against it and none waits.
+const seawall::pipeline_options all_guards{.timeout = {.attempt = 2s, .total = 10s},
+                                           .retry = {.attempts = 3},
+                                           .breaker = {.failure_rate = 0.5},
+                                           .bulkhead = {.concurrent = 100},
+                                           .rate = {1'000'000'000, 1s}};
+
+template <class Work>
+void measure(benchmark::State& state, Work work) {
+    work();
+    const std::int64_t before = allocations_on_this_thread();
+    for ([[maybe_unused]] auto round : state) benchmark::DoNotOptimize(work());
+    const auto made = static_cast<double>(allocations_on_this_thread() - before);
+    state.counters["allocations"] = {made, benchmark::Counter::kAvgIterations};
+}
+
+void clock_read(benchmark::State& state) {
+    measure(state, [] { return std::chrono::steady_clock::now(); });
+}
+
+void call(benchmark::State& state) {
+    static const seawall::pipeline bank{"bank", all_guards};
+    measure(state, [] { return bank.call(seawall::idempotent, [] { return 1; }); });
+}
+
+void call_with_stop_token(benchmark::State& state) {
+    const seawall::pipeline bank{"bank", all_guards};
+    measure(state, [&] {
+        return bank.call(seawall::idempotent, [](seawall::attempt& a) { return a.stop_token().stop_requested(); });
+    });
+}
+
+void refusal(benchmark::State& state) {
+    const seawall::pipeline bank{"bank", {.breaker = {.failures = 1, .open_for = 1h}}};
+    (void)bank.try_call([] { return std::make_error_code(std::errc::io_error); });
+    measure(state, [&] { return bank.try_call(seawall::idempotent, [] { return 1; }).has_value(); });
+}
+
+BENCHMARK(clock_read);
+BENCHMARK(call);
+BENCHMARK(call)->Threads(2);
+BENCHMARK(call_with_stop_token);
+BENCHMARK(refusal);
+
+class ratio_reporter final : public benchmark::BenchmarkReporter {
+public:
+    bool ReportContext(const Context& /*context*/) override { return true; }
+
+    void ReportRuns(const std::vector<Run>& runs) override {
+        for (const Run& run : runs) {
+            if (run.aggregate_name != "median") continue;
+            medians_[run.run_name.str()] = {run.GetAdjustedCPUTime(), run.counters.at("allocations").value};
+        }
+    }
+
+    void Finalize() override {
+        const double clock_read = medians_["clock_read"].nanoseconds;
+        std::printf("%-24s%10s%14s%14s\n", "", "CPU ns", "clock reads", "allocations");
+        for (const auto& [name, cost] : medians_) {
+            std::printf("%-24s%10.1f%14.2f%14.2f\n", name.c_str(), cost.nanoseconds, cost.nanoseconds / clock_read,
+                        cost.allocations);
+        }
+    }
+
+private:
+    struct cost_per_call {
+        double nanoseconds = 0;
+        double allocations = 0;
+    };
+    std::map<std::string, cost_per_call> medians_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    // glibc skips locked instructions until a process has had a second thread. Real services have.
+    std::thread{[] {}}.join();
+
+    std::vector<std::string> defaults{"--benchmark_repetitions=15", "--benchmark_min_time=0.05",
+                                      "--benchmark_enable_random_interleaving=true"};
+    std::vector<char*> arguments{argv, argv + argc};
+    for (std::string& flag : defaults) arguments.insert(arguments.begin() + 1, flag.data());
+    auto count = static_cast<int>(arguments.size());
+    benchmark::Initialize(&count, arguments.data());
+    ratio_reporter reporter;
+    benchmark::RunSpecifiedBenchmarks(&reporter);
+}

@@ -1,0 +1,73 @@
+#include "engine/harness.hpp"
+
+namespace seawall {
+namespace {
+
+pipeline_options three_endpoints(balance how, const retry_options& retry = no_retry) {
+    return {.retry = retry,
+            .breaker = {.enabled = off},
+            .endpoints = {"a", "b", "c"},
+            .balance = how,
+            .eject = {.failures = 2}};
+}
+
+std::string runs(const rig& world, const outcome& how, int calls) {
+    std::string tried;
+    for (int i = 0; i < calls; ++i) tried += world.run(how);
+    return tried;
+}
+
+TEST(endpoints, round_robin_takes_turns_and_failover_keeps_to_the_first) {
+    EXPECT_EQ(runs(rig{three_endpoints(balance::round_robin)}, good, 5), "abcab");
+    EXPECT_EQ(runs(rig{three_endpoints(balance::failover)}, good, 3), "aaa");
+}
+
+TEST(endpoints, least_loaded_avoids_a_busy_one) {
+    rig it{three_endpoints(balance::least_loaded)};
+    driven busy{it};
+    EXPECT_EQ(busy.starts().endpoint, "a");
+    EXPECT_EQ(runs(it, good, 4), "bcbc");
+}
+
+TEST(endpoints, retry_prefers_one_that_was_not_tried) {
+    EXPECT_EQ(rig{three_endpoints(balance::failover, {.attempts = 4})}.run(broke), "abca");
+}
+
+TEST(endpoints, failing_one_is_ejected_and_comes_back) {
+    rig it{three_endpoints(balance::failover)};
+    EXPECT_EQ(runs(it, broke, 2), "aa");
+    EXPECT_EQ(it.run(good), "b");
+    EXPECT_EQ(it.guards.status().endpoints.at(0).ejected_for, 10s);
+    it.clock.advance(10s);
+    EXPECT_EQ(it.run(good), "a");
+    EXPECT_EQ(it.count(event_kind::endpoint_restored), 1);
+}
+
+TEST(endpoints, ejection_cap_counts_the_one_about_to_be_ejected) {
+    const rig it{three_endpoints(balance::round_robin)};
+    runs(it, broke, 30);
+    EXPECT_EQ(it.count(event_kind::endpoint_ejected), 1);
+    EXPECT_EQ(runs(rig{{.retry = no_retry, .endpoints = {"a"}}}, broke, 7), "aaaaaaa");
+}
+
+TEST(endpoints, with_all_ejected_a_call_is_refused) {
+    rig it{{.retry = no_retry, .endpoints = {"a"}, .eject = {.failures = 1, .at_most = 1}}};
+    it.run(broke);
+    EXPECT_EQ(driven{it}.fails().reason, reason::no_endpoint);
+    EXPECT_EQ(it.in_flight(), 0);
+}
+
+TEST(endpoints, hung_one_is_ejected_though_its_callers_all_give_up) {
+    rig it{three_endpoints(balance::failover)};
+    for (int i = 0; i < 2; ++i) {
+        driven call{it};
+        call.starts();
+        it.clock.advance(2s);
+        call.cancel();
+        call.aborts();
+    }
+    EXPECT_EQ(it.run(good), "b");
+}
+
+}  // namespace
+}  // namespace seawall
