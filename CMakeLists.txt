@@ -18,6 +18,7 @@ if(SEAWALL_BUILD_SIDECAR)
     add_subdirectory(src/evil)
     add_subdirectory(src/load)
     add_subdirectory(src/report)
+    add_subdirectory(src/sidecar)
 
     add_subdirectory(src/cli)
 endif()

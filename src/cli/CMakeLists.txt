@@ -7,4 +7,6 @@ target_link_libraries(seawall_cli PRIVATE
     fmt::fmt
     seawall_config
     seawall_evil
+    seawall_sidecar
+    spdlog::spdlog
 )

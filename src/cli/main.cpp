@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
     app.require_subcommand(1);
 
     auto status = exit_status::fine;
+    add_run(app, status);
     add_check(app, status);
     add_evil(app, status);
 

@@ -38,7 +38,7 @@ public:
         if (writing_ == body_form::chunked) socket_.output.append(digits{data.size(), 16}, "\r\n");
         // Copying a short piece is cheaper than a write of its own.
         constexpr std::size_t worth_a_write = std::size_t{16} * 1024;
-        if (data.size() >= worth_a_write) {
+        if (data.size() >= worth_a_write || socket_.output.size() + data.size() >= buffer::block_size) {
             socket_.flush(data);
         } else {
             socket_.output.append(data);
@@ -56,7 +56,7 @@ public:
     }
 
     void flush() final { socket_.flush(); }
-    std::size_t unsent() const final { return socket_.output.size(); }
+    bool congested() const final { return socket_.congested(); }
     instant last_activity() const final { return socket_.last_activity(); }
 
 protected:

@@ -87,7 +87,7 @@ private:
     void release() override {
         socket_.flush();
         if (!wrote_all_) {
-            if (writing_ == body_form::until_close || unsent() > 0) socket_.reset_on_close();
+            if (writing_ == body_form::until_close || !socket_.output.empty()) socket_.reset_on_close();
             return close();
         }
         enter(phase::finishing);
@@ -150,9 +150,9 @@ private:
         // A caller may read nothing until it has sent everything.
         const bool skipped = keep_alive_ ? skip_body() : discard_input();
         if (!socket_.can_send()) return close();
-        if (unsent() > 0 || (keep_alive_ && !skipped)) {
+        if (!socket_.output.empty() || (keep_alive_ && !skipped)) {
             const instant deadline = since_ + owner_.limits.idle_timeout;
-            if (now() >= deadline || (unsent() == 0 && socket_.exhausted())) return close();
+            if (now() >= deadline || (socket_.output.empty() && socket_.exhausted())) return close();
             return timer_.set(!skipped && socket_.may_read() ? now() : deadline);
         }
         if (keep_alive_) {

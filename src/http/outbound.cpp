@@ -90,10 +90,11 @@ private:
     void release() override {
         user_ = nullptr;
         idle_until_ = owner_.loop_.now() + idle_time_;
-        const bool clean = keep_alive_ && wrote_all_ && unsent() == 0 && decoder_.done() && socket_.input.empty();
+        const bool clean =
+            keep_alive_ && wrote_all_ && socket_.output.empty() && decoder_.done() && socket_.input.empty();
         if (!clean || !still_usable(false) || owner_.idle_.size() >= max_idle) {
             // Otherwise the kernel would go on trying to deliver an upload that nobody waits for.
-            if (unsent() > 0) socket_.reset_on_close();
+            if (!socket_.output.empty()) socket_.reset_on_close();
             delete this;
             return;
         }

@@ -40,6 +40,7 @@ public:
     bool hung_up() const { return hung_up_; }
     // All input has been read, and no more will come.
     bool exhausted() const { return exhausted_; }
+    bool congested() const { return !writable_ && !output.empty(); }
     bool can_send() const { return !send_failed_; }
     // The errno that broke the connection; 0 after an orderly close.
     int error() const { return error_; }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "http/address.hpp"
@@ -39,8 +40,8 @@ public:
     virtual void write_body(std::string_view data) = 0;
     virtual void end_body(const field_list& trailers) = 0;
     virtual void flush() = 0;
-    // Written, but not yet taken by the peer. A writer should wait while there is any after a flush.
-    virtual std::size_t unsent() const = 0;
+    // The peer has not taken all that was sent, so a writer should wait.
+    virtual bool congested() const = 0;
 
     // When a byte last moved, either way.
     virtual instant last_activity() const = 0;
@@ -60,6 +61,7 @@ using stream_ptr = std::unique_ptr<Stream, stream::releaser>;
 
 struct peer {
     ip_address ip;
+    std::string ip_text;
     std::size_t listener = 0;
 };
 

@@ -1,0 +1,120 @@
+// `seawall run`: the sidecar, until a signal ends it.
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <fmt/core.h>
+#include <spdlog/async.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <seawall/event.hpp>
+
+#include "cli/commands.hpp"
+#include "config/load.hpp"
+#include "sidecar/server.hpp"
+
+namespace seawall::cli {
+namespace {
+
+struct run_arguments {
+    std::string file;
+    std::string to;
+    std::optional<std::string> listen;
+
+    config::policy load() const {
+        return file.empty() ? config::single_dependency(to, listen) : config::load_file(file);
+    }
+};
+
+// Call this before any thread starts, so that all of them leave these signals to `sigwait`.
+sigset_t take_over_signals() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    return signals;
+}
+
+void raise_descriptor_limit() {
+    rlimit descriptors{};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+// Changes of state only. What happens to single requests is counted, or an outage would flood the log.
+void log_change_of_state(spdlog::logger& log, const event& happened) {
+    using enum event_kind;
+    if (happened.kind == breaker_opened || happened.kind == endpoint_ejected) {
+        log.warn(describe(happened));
+    } else if (happened.kind == breaker_closed || happened.kind == endpoint_restored) {
+        log.info(describe(happened));
+    }
+}
+
+void reload_policy(sidecar::server& server, const run_arguments& arguments, spdlog::logger& log) {
+    try {
+        server.reload(arguments.load());
+        log.info("reloaded the policy");
+    } catch (const std::exception& error) {
+        log.error("kept the old policy: {}", error.what());
+    }
+}
+
+exit_status run_sidecar(const run_arguments& arguments) {
+    config::policy policy = arguments.load();
+    if (policy.routes.empty()) {
+        throw config::bad_file{
+            {{.file = arguments.file, .cause = "there are no `routes`, so there is nothing to serve"}}};
+    }
+    sigset_t signals = take_over_signals();
+    raise_descriptor_limit();
+
+    // Workers log, so a full pipe must cost lines rather than block them.
+    const auto log = spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("seawall");
+    log->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l %v");
+
+    sidecar::server server{std::move(policy),
+                           {.on_event = [log](const event& happened) { log_change_of_state(*log, happened); }}};
+    for (const auto& [name, address] : server.listeners()) log->info("listening on {} ({})", to_string(address), name);
+
+    for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) reload_policy(server, arguments, *log);
+
+    log->info("draining");
+    // A second Ctrl-C ends the process at once.
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    if (!server.drain()) log->warn("drain.timeout ran out; cutting off {} connections", server.view().connections);
+    return exit_status::fine;
+}
+
+}  // namespace
+
+void add_run(CLI::App& app, exit_status& status) {
+    const auto arguments = std::make_shared<run_arguments>();
+    CLI::App* command = app.add_subcommand("run", "Run the sidecar. SIGHUP reloads the file, SIGTERM drains");
+    CLI::App* source = command->add_option_group("Policy")->require_option(1);
+    source->add_option("FILE", arguments->file, "The policy file");
+    CLI::Option* to =
+        source->add_option("--to", arguments->to, "Guard one dependency with all defaults")->type_name("URL");
+    command->add_option("--listen", arguments->listen, "With --to: where to listen, instead of 127.0.0.1:8080")
+        ->type_name("ADDR")
+        ->needs(to);
+    command->callback([arguments, &status] {
+        try {
+            status = run_sidecar(*arguments);
+        } catch (const config::bad_file& error) {
+            fmt::print(stderr, "{}\n", error.what());
+            status = exit_status::bad_usage;
+        }
+    });
+}
+
+}  // namespace seawall::cli

@@ -1,0 +1,1 @@
+seawall_library(sidecar seawall::seawall seawall_config seawall_http)

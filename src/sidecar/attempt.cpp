@@ -1,0 +1,284 @@
+#include "sidecar/attempt.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "sidecar/forwarding.hpp"
+#include "sidecar/judgement.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+using http::progress;
+
+constexpr std::size_t commit_size = std::size_t{64} * 1024;
+constexpr std::chrono::milliseconds commit_delay{100};
+constexpr std::size_t max_vote_size = std::size_t{1024} * 1024;
+constexpr int max_interim_heads = 100;
+
+constexpr outcome transport_failure{.verdict = verdict::failure, .retry = true};
+constexpr outcome final_failure{.verdict = verdict::failure};
+constexpr outcome timed_out{.verdict = verdict::failure, .retry = true, .timed_out = true};
+constexpr outcome nobodys_fault{.verdict = verdict::neutral};
+
+constexpr problem bad_response(std::string_view detail, std::string_view proxy_error) {
+    return {.reason = ending::bad_response, .detail = detail, .proxy_error = proxy_error};
+}
+constexpr problem closed_early = bad_response("the connection ended before a response", "connection_terminated");
+constexpr problem broke_off = bad_response("the response broke off", "http_response_incomplete");
+constexpr problem too_long = bad_response("the response exceeds max_response", "http_response_body_size");
+constexpr problem not_http{.reason = ending::bad_response};
+
+// Fault injection: a body of the right length, with the wrong bytes.
+void spoil(http::buffer& body) {
+    std::string wrong{body.view()};
+    for (char& byte : wrong) byte ^= 1;
+    body.clear();
+    body.append(wrong);
+}
+
+}  // namespace
+
+void attempt::start(const step& order) {
+    order_ = order;
+    open_in_engine_ = true;
+    stage_ = stage::connecting;
+    endpoint_ = call_.terms.to->find_endpoint(order.endpoint, order.endpoint_index);
+    // The guards are already those of a newer policy, which this request knows nothing of.
+    if (endpoint_ == nullptr)
+        endpoint_ = &call_.terms.to->endpoints[order.endpoint_index % call_.terms.to->endpoints.size()];
+
+    const bool can_resend = may_repeat(call_.terms.options, true) && !call_.original.head.body.has_body;
+    dialer_.start(*endpoint_, can_resend ? http::reuse::any : http::reuse::checked, now() + settings().timeout.connect);
+}
+
+void attempt::advance() {
+    if (stage_ == stage::connecting) connect();
+    if (stream_ && stage_ != stage::connecting && !sender_.done()) send_body();
+    if (stage_ == stage::awaiting_head) read_head();
+    if (stage_ == stage::holding) hold_body();
+}
+
+instant attempt::wake_at() const {
+    if (stage_ == stage::connecting) return dialer_.wake_at();
+    if (!stream_) return never;
+    instant wake = sender_.done() ? never : sender_.wake_at();
+    if (uploading_ && stage_ != stage::answered) wake = std::min(wake, sender_.deadline(*stream_, settings()));
+    if (stage_ == stage::holding) wake = std::min({wake, more_to_hold_ ? now() : hold_until(), body_deadline()});
+    return wake;
+}
+
+void attempt::abort() {
+    const bool understood = stage_ == stage::holding || stage_ == stage::answered;
+    report_closed({.verdict = verdict::neutral, .sent = !understood || judged_.sent});
+    // An unfinished error is dropped for the sake of a retry, which may yet be refused.
+    if (stage_ == stage::answered) return fail(broke_off, nobodys_fault);
+    hang_up();
+    held_.clear();
+    stage_ = stage::over;
+}
+
+void attempt::reset() {
+    hang_up();
+    stage_ = stage::over;
+    open_in_engine_ = uploading_ = reached_before_ = more_to_hold_ = false;
+    fault_.reset();
+    interim_heads_ = 0;
+    held_.clear();
+    received_ = 0;
+    trailers_.clear();
+}
+
+void attempt::connect() {
+    const progress state = dialer_.advance(stream_, now());
+    if (state == progress::broken) fail(dialer_.failure(), transport_failure);
+    if (state == progress::done) send_head();
+}
+
+void attempt::send_head() {
+    const request& original = call_.original;
+    // Our own clock stops for a long upload, so the next hop is told only of the caller's deadline, which does not.
+    const bool long_upload =
+        !original.body.complete() && original.head.body.length.value_or(commit_size) >= commit_size;
+    const instant until = long_upload ? original.deadline : order_.until;
+    write_request_head(*stream_, {.original = original,
+                                  .to = settings(),
+                                  .where = endpoint_->settings,
+                                  .attempt = id(),
+                                  .time_left = until == never ? std::nullopt : std::optional{until - now()},
+                                  .drop_credentials = call_.terms.drop_credentials});
+    sender_.start(now());
+    stage_ = stage::awaiting_head;
+}
+
+void attempt::send_body() {
+    upload& body = call_.original.body;
+    const progress state = sender_.advance(*stream_, now());
+    if (!body.replayable()) call_.engine->forbid_repeats();
+    if (state == progress::broken) {
+        return fail({.reason = ending::too_large, .detail = "the body is too large to be sent twice"}, nobodys_fault);
+    }
+    // Once the response has been committed, its own deadline covers both directions.
+    if (stage_ == stage::answered) return;
+
+    if (sender_.done()) {
+        if (std::exchange(uploading_, false)) call_.engine->uploaded(id(), now());
+    } else if (!std::exchange(uploading_, true)) {
+        call_.engine->uploading(id(), now());
+    } else if (now() >= sender_.deadline(*stream_, settings())) {
+        if (!stream_->congested()) return body.blame_caller({.reason = ending::slow_request});
+        fail({.reason = ending::timeout,
+              .detail = "the dependency did not read the request in time",
+              .proxy_error = "connection_write_timeout"},
+             timed_out);
+    }
+}
+
+void attempt::read_head() {
+    http::server_stream& caller = *call_.original.caller;
+    for (;;) {
+        const progress state = stream_->read_head(head_);
+        if (state == progress::wait) return;
+        if (state == progress::broken) return resend_or_fail();
+        if (state == progress::malformed || interim_heads_ == max_interim_heads)
+            return fail(not_http, transport_failure);
+        if (head_.status >= 200) return accept_head();
+        ++interim_heads_;
+        if (!caller.congested()) caller.send_interim(head_.status, head_.fields);
+    }
+}
+
+// Losing a pooled connection says nothing about the dependency, so it costs no attempt and no budget.
+void attempt::resend_or_fail() {
+    if (!stream_->lost_to_idle_close() || !call_.original.body.replayable() ||
+        !may_repeat(call_.terms.options, reached())) {
+        return fail(closed_early, transport_failure);
+    }
+    hang_up();
+    if (std::exchange(uploading_, false)) call_.engine->uploaded(id(), now());
+    stage_ = stage::connecting;
+    dialer_.start(*endpoint_, http::reuse::never, now() + settings().timeout.connect);
+    connect();
+}
+
+void attempt::accept_head() {
+    head_at_ = now();
+    judged_ = judge(head_, settings());
+    judged_.sent |= reached_before_;
+    stage_ = stage::holding;
+    const bool is_answer = judged_.verdict == verdict::success && head_.body.has_body && !call_.engine->voting();
+    if (is_answer && (call_.terms.route->stream || sidecar::is_stream(head_))) return open_stream();
+    if (head_.body.has_body && head_.body.length > settings().max_response) fail(too_long, final_failure);
+}
+
+// A stream trades its bulkhead slot for a place among the dependency's `streams`.
+void attempt::open_stream() {
+    counts_as_stream_ = true;
+    if (call_.terms.to->open_streams->fetch_add(1, std::memory_order_relaxed) >= settings().streams) {
+        return fail({.reason = ending::bulkhead_full, .detail = "too many streams are open"}, nobodys_fault);
+    }
+    stage_ = stage::answered;
+    report_closed(judged_);
+}
+
+void attempt::hold_body() {
+    const bool voting = call_.engine->voting();
+    const std::size_t enough = voting ? max_vote_size : commit_size;
+    progress state = progress::more;
+    for (int turn = 0; turn < parts_per_turn && state == progress::more && held_.size() < enough; ++turn) {
+        const http::body_part part = receive_part();
+        if (part.state == progress::broken) return;
+        held_.append(part.data);
+        state = part.state;
+    }
+    more_to_hold_ = state == progress::more;
+    if (state == progress::done || (!voting && (held_.size() >= enough || now() >= hold_until()))) {
+        if (order_.spoil) spoil(held_);
+        if (voting) judged_.vote = std::hash<std::string_view>{}(held_.view()) + head_.status;
+        if (state == progress::done) return finish();
+        stage_ = stage::answered;
+        call_.engine->answered(id(), judged_, now());
+    } else if (held_.size() >= enough) {
+        fail(bad_response("the response is too large to compare", too_long.proxy_error), final_failure);
+    } else if (now() >= body_deadline()) {
+        time_out_body();
+    }
+}
+
+instant attempt::hold_until() const {
+    return head_.body.length || call_.engine->voting() ? never : head_at_ + commit_delay;
+}
+
+// On `broken`, the attempt has failed.
+http::body_part attempt::receive_part() {
+    const http::body_part part = stream_->read_body(trailers_);
+    received_ += part.data.size();
+    if (part.state == progress::broken || part.state == progress::malformed) {
+        fail(part.state == progress::broken ? broke_off : not_http, transport_failure);
+    } else if (received_ > settings().max_response && !counts_as_stream_) {
+        fail(too_long, final_failure);
+    }
+    return fault_ ? http::body_part{progress::broken} : part;
+}
+
+http::framing attempt::framing() const {
+    if (!is_whole() || !head_.body.has_body || !trailers_.empty()) return head_.body;
+    return {.has_body = true, .length = held_.size()};
+}
+
+http::body_part attempt::read_body() {
+    if (!has_response()) return {progress::broken};
+    if (sender_.done()) call_.original.body.forget();
+    if (!held_.empty() || is_whole()) {
+        const std::string_view data = held_.view();
+        held_.consume(data.size());
+        return {is_whole() ? progress::done : progress::more, data};
+    }
+    held_.clear();
+    const http::body_part part = receive_part();
+    // The connection stays until `reset`, because the last part points into it.
+    if (part.state == progress::done) report_closed(judged_);
+    return part;
+}
+
+instant attempt::body_deadline() const {
+    const instant moved = std::max(stream_->last_activity(), call_.original.caller->last_activity());
+    const instant stalled = moved + settings().timeout.idle;
+    return counts_as_stream_ ? stalled : std::min(stalled, head_at_ + settings().timeout.body);
+}
+
+void attempt::time_out_body() {
+    const bool caller_is_slow = call_.original.caller->congested() || (!sender_.done() && !stream_->congested());
+    fail({.reason = ending::timeout, .detail = "the response stalled", .proxy_error = "connection_read_timeout"},
+         caller_is_slow ? nobodys_fault : timed_out);
+}
+
+void attempt::finish() {
+    report_closed(judged_);
+    hang_up();
+    stage_ = stage::whole;
+}
+
+void attempt::fail(problem why, outcome how) {
+    why.dependency = settings().name;
+    fault_ = why;
+    report_closed(how);
+    hang_up();
+    held_.clear();
+    stage_ = stage::over;
+}
+
+void attempt::report_closed(outcome how) {
+    how.sent = how.sent && reached();
+    if (std::exchange(open_in_engine_, false)) call_.engine->closed(id(), how, now());
+}
+
+void attempt::hang_up() {
+    reached_before_ = reached();
+    stream_.reset();
+    if (std::exchange(counts_as_stream_, false)) call_.terms.to->open_streams->fetch_sub(1, std::memory_order_relaxed);
+}
+
+}  // namespace seawall::sidecar

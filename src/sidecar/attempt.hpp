@@ -1,0 +1,114 @@
+// One try at one endpoint: connect, send the request, and hold the response until it can be committed.
+// It reports what happens to the execution, and decides nothing about what comes next.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <seawall/execution.hpp>
+
+#include "http/buffer.hpp"
+#include "http/outbound.hpp"
+#include "sidecar/dialer.hpp"
+#include "sidecar/plan.hpp"
+#include "sidecar/problem.hpp"
+#include "sidecar/request.hpp"
+#include "sidecar/sender.hpp"
+
+namespace seawall::sidecar {
+
+struct call_terms {
+    const dependency* to = nullptr;
+    call_options options{};
+    const config::route* route = nullptr;
+    bool drop_credentials = false;
+};
+
+// What the attempts of one call share.
+struct call_context {
+    http::loop& loop;
+    http::outbound& connections;
+    http::observer& observer;
+    request& original;
+    call_terms terms{};
+    std::optional<execution> engine{};
+};
+
+// Reused: `start` may follow `reset`.
+class attempt {
+public:
+    explicit attempt(call_context& call)
+        : call_{call}, dialer_{call.connections, call.observer}, sender_{call.original} {}
+
+    void start(const step& order);
+    // Does all that can be done now.
+    void advance();
+    instant wake_at() const;
+    void abort();
+    void reset();
+
+    attempt_id id() const { return order_.attempt; }
+    // Whether any of the request has left this process.
+    bool reached() const { return reached_before_ || (stream_ && stream_->sent_anything()); }
+    // Why there is no response, if the attempt itself found out.
+    const std::optional<problem>& fault() const { return fault_; }
+    bool has_response() const { return stage_ == stage::answered || stage_ == stage::whole; }
+
+    // The rest is for relaying the response.
+    const http::response_head& head() const { return head_; }
+    const http::field_list& trailers() const { return trailers_; }
+    bool is_stream() const { return counts_as_stream_; }
+    // With a length, if the whole body is at hand.
+    http::framing framing() const;
+    // What was held, and then the rest as it comes.
+    http::body_part read_body();
+    // When the body has stalled, either way, or run for too long.
+    instant body_deadline() const;
+    void time_out_body();
+
+private:
+    enum class stage : std::uint8_t { over, connecting, awaiting_head, holding, answered, whole };
+
+    void connect();
+    void send_head();
+    void send_body();
+    void read_head();
+    void resend_or_fail();
+    void accept_head();
+    void open_stream();
+    void hold_body();
+    instant hold_until() const;
+    http::body_part receive_part();
+    void finish();
+    void fail(problem why, outcome how);
+    void report_closed(outcome how);
+    void hang_up();
+    bool is_whole() const { return stage_ == stage::whole; }
+    instant now() const { return call_.loop.now(); }
+    const config::dependency& settings() const { return call_.terms.to->settings; }
+
+    call_context& call_;
+    step order_;
+    stage stage_ = stage::over;
+    bool open_in_engine_ = false;
+    std::optional<problem> fault_;
+
+    const endpoint* endpoint_ = nullptr;
+    dialer dialer_;
+    sender sender_;
+    http::stream_ptr<http::client_stream> stream_;
+    bool uploading_ = false;
+    bool reached_before_ = false;
+
+    http::response_head head_;
+    int interim_heads_ = 0;
+    outcome judged_;
+    instant head_at_;
+    http::buffer held_;
+    bool more_to_hold_ = false;
+    std::uint64_t received_ = 0;
+    http::field_list trailers_;
+    bool counts_as_stream_ = false;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,92 @@
+#include "sidecar/call.hpp"
+
+#include <algorithm>
+
+namespace seawall::sidecar {
+
+void call::start(const call_terms& terms, instant since, waker_source& wakers) {
+    reset();
+    context_.terms = terms;
+    // A route's shorter timeout counts as time already spent. As a deadline, it would not stop for an upload.
+    const duration cut = terms.to->settings.options.timeout.total - terms.to->total_timeout(*terms.route);
+    context_.engine.emplace(terms.to->guards, terms.options, since - cut, wakers);
+}
+
+call::state call::advance() {
+    for (const auto& running : started()) running->advance();
+    if (context_.original.body.fault()) return state::running;
+    obey();
+    if (last_.what == step::action::wait) return state::running;
+    return last_.what == step::action::deliver ? state::delivered : state::failed;
+}
+
+void call::obey() {
+    for (;;) {
+        last_ = context_.engine->next(context_.loop.now());
+        if (last_.what == step::action::start) {
+            if (started_ == attempts_.size()) attempts_.push_back(std::make_unique<attempt>(context_));
+            attempt& begun = *attempts_[started_++];
+            begun.start(last_);
+            begun.advance();
+        } else if (last_.what == step::action::abort) {
+            find(last_.attempt)->abort();
+        } else {
+            return;
+        }
+    }
+}
+
+instant call::wake_at() const {
+    instant wake = last_.until;
+    for (const auto& running : started()) wake = std::min(wake, running->wake_at());
+    return wake;
+}
+
+void call::cancel() {
+    if (!context_.engine || last_.what != step::action::wait) return;
+    context_.engine->cancel(context_.loop.now());
+    obey();
+}
+
+void call::reset() {
+    constexpr std::size_t attempts_kept = 3;
+    if (!context_.engine) return;
+    for (const auto& used : started()) used->reset();
+    if (attempts_.size() > attempts_kept) attempts_.resize(attempts_kept);
+    started_ = 0;
+    context_.engine.reset();
+    last_ = {};
+}
+
+attempt* call::find(attempt_id id) const {
+    const auto all = started();
+    const auto found = std::ranges::find(all, id, &attempt::id);
+    return found == all.end() ? nullptr : found->get();
+}
+
+// The last attempt that reached the dependency speaks for a failed call. If a later one was refused, or could not
+// connect, saying so would suggest that the dependency never saw the request.
+attempt* call::last_word() const {
+    if (last_.reason == reason::no_quorum) return nullptr;
+    attempt* const named = last_.reason == reason::failed ? find(last_.attempt) : nullptr;
+    if (named != nullptr && named->reached()) return named;
+    for (std::size_t index = started_; index-- > 0;) {
+        if (attempts_[index]->reached()) return attempts_[index].get();
+    }
+    return named;
+}
+
+attempt* call::response() const {
+    attempt* const speaker = last_.what == step::action::deliver ? find(last_.attempt) : last_word();
+    return speaker != nullptr && speaker->has_response() ? speaker : nullptr;
+}
+
+problem call::failure() const {
+    const attempt* const speaker = last_word();
+    if (speaker != nullptr && speaker->fault()) return *speaker->fault();
+    // An attempt with neither a response nor a fault of its own was stopped for taking too long.
+    return problem_for(speaker != nullptr ? reason::timeout : last_.reason, context_.terms.to->settings.name,
+                       last_.retry_after);
+}
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,34 @@
+// Gets a connection to an endpoint: a pooled one, or a new one to the first of its addresses that accepts.
+#pragma once
+
+#include "http/outbound.hpp"
+#include "sidecar/plan.hpp"
+#include "sidecar/problem.hpp"
+
+namespace seawall::sidecar {
+
+class dialer {
+public:
+    dialer(http::outbound& connections, http::observer& user) : connections_{connections}, user_{user} {}
+
+    void start(const endpoint& where, http::reuse policy, instant deadline);
+    // `done` with a connected `stream`, `wait`, or `broken` with a `failure`.
+    http::progress advance(http::stream_ptr<http::client_stream>& stream, instant now);
+    instant wake_at() const { return wake_at_; }
+    const problem& failure() const { return failure_; }
+
+private:
+    http::progress give_up(int error);
+
+    http::outbound& connections_;
+    http::observer& user_;
+    const endpoint* where_ = nullptr;
+    http::reuse policy_ = http::reuse::any;
+    instant deadline_;
+    instant wake_at_;
+    std::size_t alternative_ = 0;
+    http::host::choice choice_;
+    problem failure_;
+};
+
+}  // namespace seawall::sidecar

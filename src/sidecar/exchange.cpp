@@ -1,0 +1,271 @@
+#include "sidecar/exchange.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "http/text.hpp"
+#include "sidecar/forwarding.hpp"
+#include "sidecar/stale.hpp"
+#include "sidecar/worker.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+std::string_view fallback_name(ending how) {
+    constexpr std::string_view prefix = "fallback_";
+    return how != ending::relayed && name_of(how).starts_with(prefix) ? name_of(how).substr(prefix.size()) : "";
+}
+
+}  // namespace
+
+exchange::exchange(worker& home)
+    : home_{home},
+      timer_{home.loop, *this},
+      primary_{home.loop, home.connections, *this, request_},
+      substitute_{home.loop, home.connections, *this, request_} {}
+
+void exchange::serve(http::stream_ptr<http::server_stream> caller, http::request_head& head) {
+    begin(std::move(caller));
+    std::swap(request_.head, head);
+    find_route();
+    on_ready();
+}
+
+void exchange::reject(http::stream_ptr<http::server_stream> caller, const problem& why) {
+    begin(std::move(caller));
+    answer(why);
+    on_ready();
+}
+
+void exchange::begin(http::stream_ptr<http::server_stream> caller) {
+    request_.caller = std::move(caller);
+    request_.caller->observe(*this);
+    request_.arrived = home_.loop.now();
+    plan_ = home_.current_plan();
+    stage_ = stage::limits;
+}
+
+void exchange::on_ready() {
+    wake_at_ = never;
+    if (stage_ != stage::over) check_caller();
+    if (stage_ == stage::limits) pass_limits();
+    if (stage_ == stage::calling) follow_call();
+    if (stage_ == stage::relaying) relay();
+    if (stage_ != stage::over) return timer_.set(wake_at_);
+    reset();
+    home_.take_back(*this);
+}
+
+waker exchange::make_waker() {
+    if (!wake_target_) wake_target_ = std::make_shared<exchange*>(this);
+    return [&loop = home_.loop, target = wake_target_] {
+        loop.post([target] {
+            if (*target != nullptr) (*target)->on_ready();
+        });
+    };
+}
+
+void exchange::reset() {
+    timer_.cancel();
+    if (wake_target_) *std::exchange(wake_target_, nullptr) = nullptr;
+    gate_.reset();
+    primary_.reset();
+    substitute_.reset();
+    // Only now does the caller get the last of its response, so its next request finds the slot free.
+    request_.caller.reset();
+    request_.body.forget();
+    request_.id = {};
+    route_ = nullptr;
+    calling_ = nullptr;
+    unmet_requirement_.reset();
+    next_fallback_ = 0;
+    recording_.reset();
+    plan_.reset();
+}
+
+void exchange::find_route() {
+    if (const auto mistake = request_.interpret(plan_->policy.trusted_proxies, home_.random)) return answer(*mistake);
+    const auto match = plan_->routers[caller().caller().listener].find(request_.head, request_.target);
+    if (!match) return answer({.reason = ending::no_route});
+
+    route_ = &plan_->routes[match->route];
+    request_.stripped_path = route_->settings.strip_prefix ? match->prefix_end : 0;
+    request_.body.start(caller(), request_.head.body,
+                        route_->settings.max_body.value_or(plan_->policy.inbound.max_body));
+    if (request_.body.fault()) return answer(*request_.body.fault());
+    if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
+    gate_.start(request_, *route_,
+                std::min(request_.deadline, request_.arrived + route_->to.total_timeout(route_->settings)), *this);
+}
+
+void exchange::check_caller() {
+    const bool left = caller().caller_left();
+    const std::optional<problem>& fault = request_.body.fault();
+    if (!left && !fault) return;
+    if (calling_ != nullptr) calling_->cancel();
+    if (left) return end(ending::caller_left);
+    if (stage_ == stage::relaying) return end(ending::aborted);
+    answer(*fault);
+}
+
+void exchange::pass_limits() {
+    const instant now = home_.loop.now();
+    const quota verdict = gate_.poll(now);
+    if (verdict.wait_until) {
+        wake_at_ = *verdict.wait_until;
+        return;
+    }
+    if (!verdict) return refuse_quota(verdict);
+
+    for (const dependency* needed : route_->required) {
+        if (const auto refused = needed->guards.breaker().peek(now)) {
+            unmet_requirement_ = problem_for(refused->reason, needed->settings.name, refused->retry_after);
+            return fall_back();
+        }
+    }
+    start_call(primary_, route_->to, false);
+}
+
+void exchange::refuse_quota(const quota& refusal) {
+    const config::limit& limit = route_->limits[refusal.charge]->settings;
+    const unsigned status = limit.respond ? limit.respond->status : 429;
+    begin_response(status, http::reason_phrase(status), ending::rate_limited);
+    write_quota_fields(caller(), limit, refusal);
+    if (limit.respond) {
+        write_page(caller(), *limit.respond);
+    } else {
+        write_problem(caller(),
+                      {.reason = ending::rate_limited,
+                       .detail = refusal.retry_after ? "" : "the request costs more than the limit ever allows",
+                       .limit = limit.name});
+    }
+    end(ending::rate_limited);
+}
+
+call_options exchange::options_for(const dependency& to) {
+    const http::request_head& head = request_.head;
+    return {
+        .idempotent = route_->settings.idempotent.value_or(http::is_idempotent(head.method)),
+        .keyed = to.settings.idempotency_key && !head.fields.only(http::known::idempotency_key).value_or("").empty() &&
+                 !is_edited(to.settings.headers, "Idempotency-Key"),
+        .once = request_.attempt > 1,
+        .priority = route_->settings.priority,
+        .key = request_.key(route_->settings.share_by, share_key_),
+        .deadline = request_.deadline,
+    };
+}
+
+void exchange::start_call(call& which, const dependency& to, bool drop_credentials) {
+    // The first call's time runs from arrival. A substitute has its own, or a timeout would leave it none.
+    const instant since = &which == &primary_ ? request_.arrived : home_.loop.now();
+    which.start(
+        {.to = &to, .options = options_for(to), .route = &route_->settings, .drop_credentials = drop_credentials},
+        since, *this);
+    calling_ = &which;
+    stage_ = stage::calling;
+}
+
+void exchange::follow_call() {
+    while (stage_ == stage::calling) {
+        const call::state state = calling_->advance();
+        if (request_.body.fault()) return check_caller();
+        if (state == call::state::running) {
+            wake_at_ = calling_->wake_at();
+            return;
+        }
+        // A response can break off between being chosen and being relayed.
+        if (state == call::state::failed || calling_->response() == nullptr) {
+            fall_back();
+        } else {
+            relay_response_of(*calling_);
+        }
+    }
+}
+
+void exchange::relay_response_of(const call& answered) {
+    source_ = answered.response();
+    const http::response_head& head = source_->head();
+    const bool is_primary = &answered == &primary_;
+    // The other call may still hold a slot, for an error that nobody will read.
+    (is_primary ? substitute_ : primary_).reset();
+    if (is_primary && route_->keeps_stale && !source_->is_stream()) {
+        recording_ = note_answer(home_.stale, request_, *route_, head, home_.loop.now());
+    }
+
+    begin_response(head.status, head.reason, is_primary ? ending::relayed : ending::fallback_to,
+                   head.fields.has(http::known::x_request_id));
+    for (const http::field& line : head.fields) caller().add_field(line.name, line.value);
+    if (!head.fields.has(http::known::date)) caller().add_field("Date", http::current_date());
+    if (answered.retried() && !head.fields.has(http::known::seawall_no_retry))
+        caller().add_field("Seawall-No-Retry", "?1");
+    caller().end_head(source_->framing());
+    stage_ = stage::relaying;
+}
+
+void exchange::relay() {
+    using http::progress;
+    source_->advance();
+    if (request_.body.fault()) return check_caller();
+
+    progress state = progress::more;
+    for (int turn = 0; turn < parts_per_turn && state == progress::more && !caller().congested(); ++turn) {
+        const http::body_part part = source_->read_body();
+        state = part.state;
+        caller().write_body(part.data);
+        if (recording_) record(part.data);
+    }
+    if (state == progress::done) {
+        caller().end_body(source_->trailers());
+        if (recording_) home_.stale.keep(std::move(recording_));
+        return end(ending_);
+    }
+    caller().flush();
+    if (!source_->has_response()) return end(ending::aborted);
+    if (home_.loop.now() >= source_->body_deadline()) {
+        source_->time_out_body();
+        return end(ending::aborted);
+    }
+    const bool more_now = state == progress::more && !caller().congested();
+    wake_at_ = more_now ? home_.loop.now() : std::min(source_->wake_at(), source_->body_deadline());
+}
+
+void exchange::record(std::string_view data) {
+    if (recording_->body.size() + data.size() <= stale_store::max_body) {
+        recording_->body += data;
+    } else {
+        home_.stale.forget(recording_->key);
+        recording_.reset();
+    }
+}
+
+void exchange::begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id) {
+    ending_ = how;
+    tally().count_response(status, home_.loop.now() - request_.arrived);
+    caller().begin_response(status, reason);
+    if (!has_request_id && !request_.id.empty()) caller().add_field("X-Request-Id", request_.id);
+    if (const auto name = fallback_name(how); !name.empty()) caller().add_field("Seawall-Fallback", name);
+    if (const auto delay = gate_.delay()) {
+        caller().add_field("Seawall-Delayed-Ms",
+                           http::digits(std::chrono::ceil<std::chrono::milliseconds>(*delay).count()));
+    }
+}
+
+void exchange::answer(const problem& why, bool retried) {
+    const unsigned status = status_of(why);
+    begin_response(status, http::reason_phrase(status), why.reason);
+    if (retried) caller().add_field("Seawall-No-Retry", "?1");
+    write_problem(caller(), why);
+    end(why.reason);
+}
+
+void exchange::end(ending how) {
+    tally().count_ending(how);
+    stage_ = stage::over;
+}
+
+request_tally& exchange::tally() const {
+    return route_ != nullptr ? (*route_->tallies)[home_.index] : home_.unrouted;
+}
+
+}  // namespace seawall::sidecar

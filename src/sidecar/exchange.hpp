@@ -1,0 +1,86 @@
+// One request, from its head to the last byte of its response: route, limits, the call, fallbacks, and the relay.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <boost/intrusive/list_hook.hpp>
+
+#include "http/inbound.hpp"
+#include "sidecar/call.hpp"
+#include "sidecar/quota_gate.hpp"
+#include "sidecar/request.hpp"
+#include "sidecar/stale_store.hpp"
+
+namespace seawall::sidecar {
+
+class worker;
+
+// Reused by its worker. Every event, from either connection, the timer or a guard, leads to the same `on_ready`, which
+// looks at how things stand and goes as far as it can.
+class exchange final : public boost::intrusive::list_base_hook<>, private http::observer, private waker_source {
+public:
+    explicit exchange(worker& home);
+    ~exchange() { reset(); }
+
+    // Either of these ends with the exchange handed back to the worker, perhaps before it returns.
+    void serve(http::stream_ptr<http::server_stream> caller, http::request_head& head);
+    void reject(http::stream_ptr<http::server_stream> caller, const problem& why);
+
+private:
+    enum class stage : std::uint8_t { limits, calling, relaying, over };
+
+    void on_ready() override;
+    waker make_waker() override;
+    void begin(http::stream_ptr<http::server_stream> caller);
+    void reset();
+
+    void find_route();
+    void pass_limits();
+    void refuse_quota(const quota& refusal);
+    void start_call(call& which, const dependency& to, bool drop_credentials);
+    void follow_call();
+    void check_caller();
+
+    // In fallbacks.cpp.
+    void fall_back();
+    bool try_fallback(const fallback& choice);
+    bool may_go_elsewhere_after(const call& earlier);
+    problem failure_of(const call& failed) const;
+
+    void relay_response_of(const call& answered);
+    void relay();
+    void record(std::string_view data);
+    void begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id = false);
+    void answer(const problem& why, bool retried = false);
+    void end(ending how);
+    request_tally& tally() const;
+    call_options options_for(const dependency& to);
+    http::server_stream& caller() const { return *request_.caller; }
+
+    worker& home_;
+    http::timer timer_;
+    std::shared_ptr<exchange*> wake_target_;
+    stage stage_ = stage::over;
+    instant wake_at_;
+
+    std::shared_ptr<const plan> plan_;
+    const route* route_ = nullptr;
+    request request_;
+    std::string share_key_;
+    quota_gate gate_;
+
+    call primary_;
+    call substitute_;
+    call* calling_ = nullptr;
+    std::optional<problem> unmet_requirement_;
+    std::size_t next_fallback_ = 0;
+
+    attempt* source_ = nullptr;
+    ending ending_ = ending::relayed;
+    std::shared_ptr<stored_response> recording_;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,54 @@
+// What an exchange does when its call has failed: the route's fallbacks, in order, and then the failure itself.
+#include <variant>
+
+#include "sidecar/exchange.hpp"
+#include "sidecar/stale.hpp"
+#include "sidecar/worker.hpp"
+
+namespace seawall::sidecar {
+
+void exchange::fall_back() {
+    const std::string_view reason = primary_.response() != nullptr ? "failed" : name_of(failure_of(primary_).reason);
+    while (next_fallback_ < route_->fallbacks.size()) {
+        const fallback& choice = route_->fallbacks[next_fallback_++];
+        if (request_.meets(choice.settings.when, reason) && try_fallback(choice)) return;
+    }
+    // If a substitute may have acted on the request, the caller must not be told that nothing happened.
+    call& speaker = may_go_elsewhere_after(substitute_) ? primary_ : substitute_;
+    if (speaker.response() != nullptr) return relay_response_of(speaker);
+    answer(failure_of(speaker), speaker.retried());
+}
+
+bool exchange::try_fallback(const fallback& choice) {
+    const auto& action = choice.settings.action;
+    if (const auto* other = std::get_if<config::dependency_fallback>(&action)) {
+        if (!may_go_elsewhere_after(primary_) || !may_go_elsewhere_after(substitute_) || !request_.body.replayable() ||
+            home_.loop.now() >= request_.deadline) {
+            return false;
+        }
+        start_call(substitute_, *choice.to, !other->keep_credentials);
+    } else if (const auto* rule = std::get_if<config::stale_fallback>(&action)) {
+        const auto stored = find_stale(home_.stale, request_, *route_, *rule, home_.loop.now());
+        if (!stored) return false;
+        const attempt* failed = primary_.response();
+        begin_response(stored->status, http::reason_phrase(stored->status), ending::fallback_stale);
+        write_stale(caller(), *stored, failed != nullptr ? failed->head().status : 0, home_.loop.now());
+        end(ending::fallback_stale);
+    } else {
+        const auto& page = std::get<config::static_response>(action);
+        begin_response(page.status, http::reason_phrase(page.status), ending::fallback_respond);
+        write_page(caller(), page);
+        end(ending::fallback_respond);
+    }
+    return true;
+}
+
+bool exchange::may_go_elsewhere_after(const call& earlier) {
+    return may_repeat(options_for(route_->to), earlier.sent(), repeat_to::other_dependency);
+}
+
+problem exchange::failure_of(const call& failed) const {
+    return &failed == &primary_ && unmet_requirement_ ? *unmet_requirement_ : failed.failure();
+}
+
+}  // namespace seawall::sidecar

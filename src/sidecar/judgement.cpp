@@ -1,0 +1,49 @@
+#include "sidecar/judgement.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "http/text.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+bool is_listed(const std::vector<int>& statuses, unsigned status) {
+    return std::ranges::find(statuses, static_cast<int>(status)) != statuses.end();
+}
+
+std::optional<duration> read_retry_after(const http::field_list& fields) {
+    using std::chrono::seconds;
+    constexpr seconds longest = std::chrono::floor<seconds>(longest_duration);
+    const auto value = fields.only(http::known::retry_after);
+    if (!value) return std::nullopt;
+    if (const auto count = http::parse_number(*value)) return seconds{std::min<std::uint64_t>(*count, longest.count())};
+
+    const auto date = http::parse_date(*value);
+    if (!date) return std::nullopt;
+    // Measured against the dependency's own clock where it shows it, since ours may differ.
+    const auto now = http::parse_date(fields.only(http::known::date).value_or(""))
+                         .value_or(std::chrono::floor<seconds>(std::chrono::system_clock::now()));
+    return std::clamp(*date - now, seconds{}, longest);
+}
+
+}  // namespace
+
+outcome judge(const http::response_head& head, const config::dependency& from) {
+    outcome judged{.retry = is_listed(from.retry_statuses, head.status),
+                   .sent = !is_listed(from.unprocessed, head.status),
+                   .overloaded = head.status == 429 || head.status == 503};
+    if (head.status < 500 && !judged.retry) return judged;
+    judged.verdict = head.status >= 500 ? verdict::failure : verdict::neutral;
+    judged.retry_after = read_retry_after(head.fields);
+    judged.retried = head.fields.lists(http::known::seawall_no_retry, "?1");
+    return judged;
+}
+
+bool is_stream(const http::response_head& head) {
+    const std::string_view type = head.fields.only(http::known::content_type).value_or("");
+    return http::starts_with_ignoring_case(type, "text/event-stream") ||
+           http::starts_with_ignoring_case(type, "application/grpc");
+}
+
+}  // namespace seawall::sidecar

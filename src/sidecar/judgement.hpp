@@ -1,0 +1,16 @@
+// What the head of a response means to the guards.
+#pragma once
+
+#include <seawall/outcome.hpp>
+
+#include "config/policy.hpp"
+#include "http/message.hpp"
+
+namespace seawall::sidecar {
+
+outcome judge(const http::response_head& head, const config::dependency& from);
+
+// Whether its type says that it has no natural end.
+bool is_stream(const http::response_head& head);
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,81 @@
+// A policy made ready to serve: names resolved to live guards, and routes indexed. It never changes. A reload makes a
+// new plan, which shares the guards of the old one, and each request keeps the plan that it began with.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <seawall/pipeline.hpp>
+#include <seawall/rate_limiter.hpp>
+
+#include "config/policy.hpp"
+#include "http/host.hpp"
+#include "sidecar/router.hpp"
+#include "sidecar/server.hpp"
+
+namespace seawall::sidecar {
+
+struct endpoint {
+    const config::endpoint& settings;
+    http::host host;
+};
+
+struct dependency {
+    const config::dependency& settings;
+    pipeline guards;
+    std::shared_ptr<std::atomic<int>> open_streams;
+    std::vector<endpoint> endpoints{};
+
+    duration total_timeout(const config::route& via) const {
+        return std::min(settings.options.timeout.total, via.timeout.value_or(duration::max()));
+    }
+    // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
+    const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
+};
+
+struct limit {
+    const config::limit& settings;
+    std::shared_ptr<rate_limiter> limiter;
+};
+
+struct fallback {
+    const config::fallback& settings;
+    const dependency* to = nullptr;
+};
+
+using tally_per_worker = std::vector<request_tally>;
+
+struct route {
+    const config::route& settings;
+    const dependency& to;
+    std::shared_ptr<tally_per_worker> tallies;
+    std::vector<const limit*> limits{};
+    std::vector<const dependency*> required{};
+    std::vector<fallback> fallbacks{};
+    bool keeps_stale = false;
+    bool keeps_no_store = false;
+};
+
+class plan {
+public:
+    // Reconfigures and takes over the guards of `previous` that keep their names.
+    plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous);
+    plan(const plan&) = delete;
+    plan& operator=(const plan&) = delete;
+
+    const config::policy policy;
+    std::vector<server_view::shared_bulkhead> bulkheads;
+    std::vector<limit> limits;
+    std::vector<dependency> dependencies;
+    std::vector<route> routes;
+    std::vector<router> routers;  // one for each listener
+
+private:
+    void add_dependency(const config::dependency& settings, const server_options& options, const dependency* old);
+    void add_route(const config::route& settings, std::shared_ptr<tally_per_worker> tallies);
+};
+
+}  // namespace seawall::sidecar

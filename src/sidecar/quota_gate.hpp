@@ -1,0 +1,34 @@
+// One request's passage through the limits of its route.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <seawall/rate_limiter.hpp>
+
+#include "sidecar/plan.hpp"
+#include "sidecar/request.hpp"
+
+namespace seawall::sidecar {
+
+// Reused: `start` may follow `reset`.
+class quota_gate {
+public:
+    void start(const request& original, const route& via, instant deadline, waker_source& wakers);
+    // Ask until the answer is no longer a wait.
+    quota poll(instant now);
+    void reset();
+
+    // How long the request was in a queue, if it was.
+    std::optional<duration> delay() const { return delay_; }
+
+private:
+    std::vector<std::string> decoded_keys_;
+    std::vector<charge> charges_;
+    std::optional<quota_request> request_;
+    instant began_;
+    std::optional<duration> delay_;
+};
+
+}  // namespace seawall::sidecar

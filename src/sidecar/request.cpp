@@ -1,0 +1,168 @@
+#include "sidecar/request.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <iterator>
+#include <limits>
+
+#include "http/text.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+using http::known;
+
+bool is_within(const http::ip_address& ip, std::span<const config::network> networks) {
+    return std::ranges::any_of(networks,
+                               [&](const config::network& net) { return ip.shares_prefix({net.bytes}, net.bits); });
+}
+
+// Some load balancers add the port.
+std::optional<http::ip_address> parse_hop(std::string_view text) {
+    if (const auto bare = http::ip_address::parse(text)) return bare;
+    const std::string_view host = http::host_of(text);
+    return http::ip_address::parse(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
+}
+
+std::optional<duration> parse_span(std::string_view count, duration unit) {
+    const auto number = http::parse_number(count);
+    if (!number) return std::nullopt;
+    return unit * static_cast<std::int64_t>(std::min<std::uint64_t>(*number, longest_duration / unit));
+}
+
+std::optional<duration> parse_grpc_timeout(std::string_view text) {
+    using namespace std::chrono_literals;
+    constexpr std::array<duration, 6> units{1h, 1min, 1s, 1ms, 1us, 1ns};
+    if (text.empty() || text.size() > 9) return std::nullopt;
+    const std::size_t unit = std::string_view{"HMSmun"}.find(text.back());
+    if (unit == std::string_view::npos) return std::nullopt;
+    return parse_span(text.substr(0, text.size() - 1), units[unit]);
+}
+
+// Plain decimals only. A dependency could read an exponent, a hexadecimal or `nan` in some other way.
+std::optional<double> parse_decimal(std::string_view text) {
+    double number = 0;
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+    if (error != std::errc{} || stop != end || !std::isfinite(number)) return std::nullopt;
+    return number;
+}
+
+bool is_looping(const http::field_list& fields) {
+    constexpr int max_hops = 16;
+    if (!fields.has(known::via)) return false;
+    int hops = 0;
+    for (const http::field& line : fields) {
+        if (line.id != known::via) continue;
+        for (std::string_view list = line.value; !list.empty();)
+            hops += http::take_item(list).ends_with(" seawall") ? 1 : 0;
+    }
+    return hops >= max_hops;
+}
+
+}  // namespace
+
+std::optional<problem> request::interpret(std::span<const config::network> trusted_proxies, random_source& random) {
+    find_or_make_id(random);
+    identify_client(trusted_proxies);
+    if (const auto mistake = target.assign(head.target)) return problem{.detail = *mistake};
+
+    attempt = 1;
+    if (head.fields.has(known::seawall_attempt)) {
+        attempt = http::parse_number(head.fields.only(known::seawall_attempt).value_or("")).value_or(0);
+        if (attempt == 0) return problem{.detail = "Seawall-Attempt must be one whole number, from 1"};
+    }
+    if (is_looping(head.fields)) {
+        return problem{.reason = ending::bad_response,
+                       .detail = "the request is going round in a loop",
+                       .proxy_error = "proxy_loop_detected"};
+    }
+    return read_deadline();
+}
+
+// X-Forwarded-For is read from the right, for as long as each hop was reported by a proxy that we trust.
+void request::identify_client(std::span<const config::network> trusted_proxies) {
+    client_ = caller->caller().ip;
+    from_trusted_proxy = is_within(client_, trusted_proxies);
+    if (!from_trusted_proxy) return;
+    for (auto line = std::reverse_iterator{head.fields.end()}; line.base() != head.fields.begin(); ++line) {
+        if (line->id != known::x_forwarded_for) continue;
+        for (std::string_view list = line->value; !list.empty();) {
+            const std::size_t start = list.rfind(',') + 1;
+            const auto hop = parse_hop(http::trim(list.substr(start)));
+            if (!hop) return;
+            client_ = *hop;
+            if (!is_within(client_, trusted_proxies)) return;
+            list = list.substr(0, start == 0 ? 0 : start - 1);
+        }
+    }
+}
+
+void request::find_or_make_id(random_source& random) {
+    if (head.fields.has(known::x_request_id)) {
+        id = head.fields.only(known::x_request_id).value_or("");
+        return;
+    }
+    std::uint64_t bits = 0;
+    for (std::size_t at = 0; at < made_id_.size(); ++at, bits >>= 4) {
+        if (at % 16 == 0) bits = random.next();
+        made_id_[at] = "0123456789abcdef"[bits % 16];
+    }
+    id = {made_id_.data(), made_id_.size()};
+}
+
+std::optional<problem> request::read_deadline() {
+    deadline = never;
+    if (head.fields.has(known::seawall_timeout_ms)) {
+        const auto left =
+            parse_span(head.fields.only(known::seawall_timeout_ms).value_or(""), std::chrono::milliseconds{1});
+        if (!left) return problem{.detail = "Seawall-Timeout-Ms must be one whole number of milliseconds"};
+        deadline = arrived + *left;
+    }
+    if (head.fields.has(known::grpc_timeout)) {
+        const auto left = parse_grpc_timeout(head.fields.only(known::grpc_timeout).value_or(""));
+        if (!left) return problem{.detail = "grpc-timeout must be up to 8 digits and a unit"};
+        deadline = std::min(deadline, arrived + *left);
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string_view> request::value_of(const config::request_key& which, std::string& storage) const {
+    using source = config::request_key::source;
+    switch (which.from) {
+        case source::global: break;
+        case source::ip:
+            return std::string_view{reinterpret_cast<const char*>(client_.bytes.data()), client_.bytes.size()};
+        case source::header:
+            return http::equals_ignoring_case(which.name, "Host") ? head.authority : head.fields.only(which.name);
+        case source::query:
+            if (auto decoded = target.parameter(which.name)) return storage = std::move(*decoded);
+    }
+    return std::nullopt;
+}
+
+std::string_view request::key(const config::request_key& which, std::string& storage) const {
+    return value_of(which, storage).value_or("");
+}
+
+std::int64_t request::cost(const config::request_cost& rule) const {
+    if (rule.header.empty()) return rule.units;
+    const std::string_view text = head.fields.only(rule.header).value_or("");
+    if (text.empty() || text.find_first_not_of("0123456789") != std::string_view::npos) return 1;
+    constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max();
+    return static_cast<std::int64_t>(std::clamp<std::uint64_t>(http::parse_number(text).value_or(most), 1, most));
+}
+
+bool request::meets(const config::condition& when, std::string_view reason) const {
+    if (!when.reasons.empty() && std::ranges::find(when.reasons, reason) == when.reasons.end()) return false;
+    if (!when.value) return true;
+    std::string storage;
+    const auto value = value_of(*when.value, storage);
+    if (!value || (when.equals && *value != *when.equals)) return false;
+    if (!when.below && !when.above) return true;
+    const auto number = parse_decimal(*value);
+    return number && (!when.below || *number < *when.below) && (!when.above || *number > *when.above);
+}
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,57 @@
+// A caller's request, and what Seawall reads from it: who sent it, how long it may take, and what it costs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <seawall/random.hpp>
+#include <seawall/time.hpp>
+
+#include "config/policy.hpp"
+#include "http/message.hpp"
+#include "http/stream.hpp"
+#include "http/target.hpp"
+#include "sidecar/problem.hpp"
+#include "sidecar/upload.hpp"
+
+namespace seawall::sidecar {
+
+// Reused from one request to the next, so that it keeps its memory.
+class request {
+public:
+    // Reads `head`, which came on `caller`. Returns what is wrong with it.
+    std::optional<problem> interpret(std::span<const config::network> trusted_proxies, random_source& random);
+
+    // Empty if it is missing or repeated. A decoded value is put in `storage`.
+    std::string_view key(const config::request_key& which, std::string& storage) const;
+    std::int64_t cost(const config::request_cost& rule) const;
+    // Whether a fallback's `when` holds after a failure for `reason`.
+    bool meets(const config::condition& when, std::string_view reason) const;
+
+    http::stream_ptr<http::server_stream> caller;
+    http::request_head head;
+    http::target target;
+    upload body;
+    instant arrived;
+
+    std::string_view id;
+    bool from_trusted_proxy = false;
+    instant deadline = never;       // the caller's own
+    std::uint64_t attempt = 1;      // of the layer before us
+    std::size_t stripped_path = 0;  // how much of the path is not forwarded
+
+private:
+    void identify_client(std::span<const config::network> trusted_proxies);
+    void find_or_make_id(random_source& random);
+    std::optional<problem> read_deadline();
+    std::optional<std::string_view> value_of(const config::request_key& which, std::string& storage) const;
+
+    http::ip_address client_;
+    std::array<char, 32> made_id_{};
+};
+
+}  // namespace seawall::sidecar

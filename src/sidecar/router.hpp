@@ -1,0 +1,57 @@
+// Finds a request's route in time that depends on the length of its path, not on the number of routes.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "config/policy.hpp"
+#include "http/message.hpp"
+#include "http/target.hpp"
+
+namespace seawall::sidecar {
+
+// The routes of one listener. The longest prefix wins; among equals, a named host, then a literal segment over `*`,
+// then named methods.
+class router {
+public:
+    struct match {
+        std::size_t route = 0;
+        std::size_t depth = 0;       // in segments
+        std::size_t prefix_end = 0;  // in the target's path
+    };
+
+    // The route must outlive the router.
+    void add(const config::route& route, std::size_t index);
+    std::optional<match> find(const http::request_head& head, const http::target& target) const;
+
+private:
+    struct text_hash : std::hash<std::string_view> {
+        using is_transparent = void;
+    };
+    struct node;
+    using branches = std::unordered_map<std::string, std::unique_ptr<node>, text_hash, std::equal_to<>>;
+    struct leaf {
+        std::span<const std::string> methods;
+        std::size_t route = 0;
+    };
+    struct node {
+        branches named;
+        std::unique_ptr<node> any;
+        std::vector<leaf> leaves;
+    };
+
+    static void search(const node& at, std::string_view method, std::span<const http::segment> path, std::size_t depth,
+                       std::optional<match>& best);
+
+    branches by_host_;
+    node any_host_;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,45 @@
+#include "sidecar/sender.hpp"
+
+#include <algorithm>
+
+namespace seawall::sidecar {
+
+using http::progress;
+
+void sender::start(instant now) {
+    // A dependency may ignore Expect, and a caller may wait for ever, so after this long we say 100 Continue ourselves.
+    constexpr std::chrono::milliseconds patience{250};
+    offset_ = 0;
+    began_ = now;
+    invite_at_ = original_.head.expects_continue ? now + patience : never;
+    written_ = done_ = false;
+}
+
+progress sender::advance(http::client_stream& out, instant now) {
+    if (now >= invite_at_) {
+        original_.caller->send_interim(100, {});
+        invite_at_ = never;
+    }
+    progress state = progress::more;
+    for (int turn = 0; turn < parts_per_turn && !written_ && state == progress::more && !out.congested(); ++turn) {
+        const http::body_part part = original_.body.read(offset_);
+        state = part.state;
+        if (state == progress::broken) return state;
+        out.write_body(part.data);
+        offset_ += part.data.size();
+        written_ = state == progress::done;
+        if (written_) out.end_body(original_.body.trailers());
+    }
+    out.flush();
+    done_ = written_ && !out.congested();
+    wake_at_ = state == progress::more && !written_ && !out.congested() ? now : invite_at_;
+    return done_ ? progress::done : progress::wait;
+}
+
+instant sender::deadline(const http::client_stream& out, const config::dependency& to) const {
+    // The total timeout spares only an upload that moves, not one that the dependency has stopped reading.
+    const duration stall = out.congested() ? std::min(to.timeout.idle, to.options.timeout.total) : to.timeout.idle;
+    return std::min(std::max(began_, out.last_activity()) + stall, began_ + to.timeout.body);
+}
+
+}  // namespace seawall::sidecar

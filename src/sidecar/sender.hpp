@@ -1,0 +1,39 @@
+// Moves a request's body to one connection, no faster than the dependency takes it.
+#pragma once
+
+#include <cstdint>
+
+#include "config/policy.hpp"
+#include "http/stream.hpp"
+#include "sidecar/request.hpp"
+
+namespace seawall::sidecar {
+
+// How many pieces of a body move before other connections get their turn.
+inline constexpr int parts_per_turn = 32;
+
+class sender {
+public:
+    explicit sender(request& original) : original_{original} {}
+
+    // Follows the head.
+    void start(instant now);
+    // `done` once the last byte has left; `broken` if the body is no longer kept.
+    http::progress advance(http::client_stream& out, instant now);
+    instant wake_at() const { return wake_at_; }
+    bool done() const { return done_; }
+
+    // When an unfinished upload has stalled or run for too long.
+    instant deadline(const http::client_stream& out, const config::dependency& to) const;
+
+private:
+    request& original_;
+    std::uint64_t offset_ = 0;
+    instant began_;
+    instant invite_at_;
+    instant wake_at_;
+    bool written_ = false;
+    bool done_ = false;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,213 @@
+#include "sidecar/server.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <future>
+#include <mutex>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "http/listener.hpp"
+#include "sidecar/plan.hpp"
+#include "sidecar/worker.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+// The cores that this process may use, which in a container can be far fewer than the machine has.
+std::size_t usable_cores() {
+    cpu_set_t allowed;
+    return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+http::address resolve_listener(const net::address& where) {
+    const auto found = http::look_up(where.host);
+    if (found.empty()) throw std::runtime_error{"cannot listen on " + to_string(where) + ": the name has no address"};
+    const auto v4 = std::ranges::find_if(found, &http::ip_address::is_v4);
+    return {v4 != found.end() ? *v4 : found.front(), where.port};
+}
+
+void require_routes(const config::policy& policy) {
+    if (policy.routes.empty()) throw std::runtime_error{"the policy has no routes, so there is nothing to serve"};
+}
+
+std::optional<std::string> key_needing_restart(const config::policy& old, const config::policy& next) {
+    const auto same_listener = [](const config::listener& left, const config::listener& right) {
+        return left.name == right.name && left.address == right.address;
+    };
+    if (!std::ranges::equal(old.listeners, next.listeners, same_listener)) return "listen";
+    if (old.workers != next.workers) return "workers";
+    if (old.admin.enabled != next.admin.enabled) return "admin";
+    if (old.admin.listen != next.admin.listen) return "admin.listen";
+    if (old.admin.token != next.admin.token) return "admin.token";
+    for (const config::dependency& each : next.dependencies) {
+        const config::dependency* before = config::find_named(old.dependencies, each.name);
+        if (before != nullptr && before->within != each.within) return "dependencies." + each.name + ".bulkhead.within";
+    }
+    return std::nullopt;
+}
+
+void run_on(worker& thread, const std::function<void()>& task) {
+    const auto done = std::make_shared<std::promise<void>>();
+    thread.loop.post([&task, done] {
+        task();
+        done->set_value();
+    });
+    done->get_future().wait();
+}
+
+}  // namespace
+
+class server::state {
+public:
+    state(config::policy policy, server_options options) : options_{std::move(options)} {
+        require_routes(policy);
+        const std::size_t count = policy.workers ? *policy.workers : usable_cores();
+        plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr);
+        for (std::size_t index = 0; index < count; ++index) {
+            workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
+            workers_.back()->adopt(plan_);
+        }
+        for (const config::listener& settings : plan_->policy.listeners) listen(settings);
+        for (const auto& each : workers_) {
+            threads_.emplace_back([&loop = each->loop](const std::stop_token& stop) {
+                const std::stop_callback on_stop{stop, [&loop] { loop.post([&loop] { loop.stop(); }); }};
+                loop.run();
+            });
+        }
+    }
+
+    ~state() {
+        threads_.clear();
+        for (const auto& each : workers_) each->drop_requests();
+    }
+
+    server_view view() const {
+        const std::shared_ptr<const plan> now = current_plan();
+        server_view seen;
+        seen.policy = {now, &now->policy};
+        seen.bulkheads = now->bulkheads;
+        seen.connections = connections_;
+        for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
+        for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
+        for (const route& each : now->routes) {
+            request_counts& totals = seen.routes.emplace_back();
+            for (const request_tally& share : *each.tallies) share.add_to(totals);
+        }
+        for (const auto& each : workers_) each->unrouted.add_to(seen.unrouted);
+        return seen;
+    }
+
+    bool drain() {
+        draining = true;
+        const config::drain_settings settings = current_plan()->policy.drain;
+        std::this_thread::sleep_for(settings.delay);
+        run_on(*workers_.front(), [this] {
+            // Those who are already in the backlog would get a reset.
+            for (const auto& each : listeners_) each->on_ready();
+            listeners_.clear();
+        });
+        for (const auto& each : workers_) run_on(*each, [&each] { each->callers.drain(); });
+        std::unique_lock lock{mutex_};
+        return emptied_.wait_for(lock, settings.timeout, [this] { return connections_ == 0; });
+    }
+
+    void reload(config::policy policy) {
+        const std::lock_guard one_at_a_time{reload_mutex_};
+        const std::shared_ptr<const plan> old = current_plan();
+        require_routes(policy);
+        if (const auto key = key_needing_restart(old->policy, policy)) {
+            throw std::runtime_error{"a change to `" + *key + "` needs a restart"};
+        }
+        const auto next = std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get());
+        for (const auto& each : workers_) run_on(*each, [&] { each->adopt(next); });
+        const std::lock_guard lock{mutex_};
+        plan_ = next;
+    }
+
+    std::vector<bound_listener> bound;
+    std::atomic<bool> draining = false;
+
+private:
+    void listen(const config::listener& settings) {
+        const auto on_accept = [this, index = listeners_.size()](http::descriptor accepted,
+                                                                 const http::ip_address& ip) {
+            deal(std::move(accepted), {ip, ip.text(), index});
+        };
+        listeners_.push_back(
+            std::make_unique<http::listener>(workers_.front()->loop, resolve_listener(settings.address), on_accept));
+        const http::address& address = listeners_.back()->bound();
+        bound.push_back({settings.name, {address.ip.text(), address.port}});
+    }
+
+    // The first worker accepts, and deals connections out in turn. The kernel's own ways of sharing a port leave a
+    // few long-lived connections badly spread, or let a second process bind it unnoticed.
+    void deal(http::descriptor accepted, const http::peer& caller) {
+        // Explaining a refusal takes a descriptor too, so past this many, connections are just closed.
+        constexpr std::size_t max_turned_away = 256;
+        worker& first = *workers_.front();
+        const std::size_t allowed = first.current_plan()->policy.inbound.max_connections;
+        if (connections_ >= allowed + max_turned_away) return;
+        if (++connections_ > allowed) return first.callers.turn_away(std::move(accepted), caller);
+
+        worker& chosen = *workers_[dealt_++ % workers_.size()];
+        if (&chosen == &first) return first.callers.serve(std::move(accepted), caller);
+        chosen.loop.post([&chosen, caller, file = std::make_shared<http::descriptor>(std::move(accepted))] {
+            chosen.callers.serve(std::move(*file), caller);
+        });
+    }
+
+    void count_closed() {
+        if (--connections_ > 0 || !draining) return;
+        const std::lock_guard lock{mutex_};
+        emptied_.notify_all();
+    }
+
+    std::shared_ptr<const plan> current_plan() const {
+        const std::lock_guard lock{mutex_};
+        return plan_;
+    }
+
+    const server_options options_;
+    stale_store stale_;
+    mutable std::mutex mutex_;
+    std::mutex reload_mutex_;
+    std::condition_variable emptied_;
+    std::shared_ptr<const plan> plan_;
+    std::atomic<std::size_t> connections_ = 0;
+    std::size_t dealt_ = 0;
+    std::vector<std::unique_ptr<worker>> workers_;
+    std::vector<std::unique_ptr<http::listener>> listeners_;
+    std::vector<std::jthread> threads_;
+};
+
+server::server(config::policy policy, server_options options)
+    : state_{std::make_unique<state>(std::move(policy), std::move(options))} {}
+
+server::~server() = default;
+
+const std::vector<bound_listener>& server::listeners() const {
+    return state_->bound;
+}
+
+server_view server::view() const {
+    return state_->view();
+}
+
+bool server::ready() const {
+    return !state_->draining;
+}
+
+bool server::drain() {
+    return state_->drain();
+}
+
+void server::reload(config::policy policy) {
+    state_->reload(std::move(policy));
+}
+
+}  // namespace seawall::sidecar

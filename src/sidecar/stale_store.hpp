@@ -1,0 +1,56 @@
+// The last good answer to each GET, for `stale` fallbacks. Thread-safe, and bounded in bytes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include <seawall/time.hpp>
+
+#include "http/message.hpp"
+#include "net/message.hpp"
+
+namespace seawall::sidecar {
+
+struct stored_response {
+    std::string key{};
+    instant received{};
+    bool no_store = false;
+    unsigned status = 0;
+    std::uint64_t age = 0;  // in seconds, when it was received
+    net::header_list fields{};
+    std::string body{};
+};
+
+class stale_store {
+public:
+    static constexpr std::size_t max_body = std::size_t{1024} * 1024;
+    static constexpr std::size_t capacity = 64 * max_body;
+
+    std::shared_ptr<const stored_response> find(std::string_view key);
+    // Makes room by dropping what was least recently used.
+    void keep(std::shared_ptr<const stored_response> response);
+    void forget(std::string_view key);
+
+private:
+    using entries = std::list<std::shared_ptr<const stored_response>>;
+    struct shard {
+        void erase(std::string_view key);
+
+        std::mutex mutex;
+        entries by_use;
+        std::unordered_map<std::string_view, entries::iterator> by_key;
+        std::size_t bytes = 0;
+    };
+
+    shard& shard_for(std::string_view key);
+
+    std::array<shard, 8> shards_;
+};
+
+}  // namespace seawall::sidecar

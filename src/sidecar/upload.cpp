@@ -1,0 +1,45 @@
+#include "sidecar/upload.hpp"
+
+namespace seawall::sidecar {
+
+using http::progress;
+
+void upload::start(http::server_stream& caller, const http::framing& body, std::uint64_t max_body) {
+    caller_ = &caller;
+    trailers_.clear();
+    received_ = 0;
+    max_body_ = max_body;
+    worth_keeping_ = body.length <= max_kept;
+    complete_ = !body.has_body;
+    fault_.reset();
+    if (body.length > max_body) blame_caller({.reason = ending::too_large});
+}
+
+http::body_part upload::read(std::uint64_t offset) {
+    if (fault_) return {progress::wait};
+    if (offset < received_) {
+        if (!replayable()) return {progress::broken};
+        const std::string_view data = kept_.view().substr(offset, http::buffer::block_size);
+        return {complete_ && offset + data.size() == received_ ? progress::done : progress::more, data};
+    }
+    if (complete_) return {progress::done};
+
+    const http::body_part part = caller_->read_body(trailers_);
+    if (part.state == progress::malformed || part.state == progress::broken) {
+        blame_caller({.detail = part.state == progress::broken ? "the body is incomplete" : "a chunk is malformed"});
+    } else if (part.data.size() > max_body_ - received_) {
+        blame_caller({.reason = ending::too_large});
+    }
+    if (fault_) return {progress::wait};
+
+    received_ += part.data.size();
+    complete_ = part.state == progress::done;
+    if (worth_keeping_ && received_ <= max_kept) {
+        kept_.append(part.data);
+    } else {
+        forget();
+    }
+    return part;
+}
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,44 @@
+// A request's body. It is read from the caller only as fast as an attempt sends it on, and a short one is kept, so
+// that every attempt sends the same bytes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "http/buffer.hpp"
+#include "http/stream.hpp"
+#include "sidecar/problem.hpp"
+
+namespace seawall::sidecar {
+
+class upload {
+public:
+    static constexpr std::uint64_t max_kept = std::uint64_t{1024} * 1024;
+
+    void start(http::server_stream& caller, const http::framing& body, std::uint64_t max_body);
+
+    // The next bytes after `offset`. `broken` if they are no longer kept. After a `fault`, it only waits.
+    http::body_part read(std::uint64_t offset);
+    const http::field_list& trailers() const { return trailers_; }
+
+    // Whether a new attempt could still send it from its first byte.
+    bool replayable() const { return kept_.size() == received_; }
+    bool complete() const { return complete_; }
+    void forget() { kept_.clear(); }
+
+    // The caller's own mistake, which ends the exchange.
+    const std::optional<problem>& fault() const { return fault_; }
+    void blame_caller(const problem& mistake) { fault_ = mistake; }
+
+private:
+    http::server_stream* caller_ = nullptr;
+    http::buffer kept_;
+    http::field_list trailers_;
+    std::uint64_t received_ = 0;
+    std::uint64_t max_body_ = 0;
+    bool worth_keeping_ = true;
+    bool complete_ = true;
+    std::optional<problem> fault_;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,59 @@
+#include "sidecar/worker.hpp"
+
+#include <random>
+#include <utility>
+
+namespace seawall::sidecar {
+namespace {
+
+std::uint64_t fresh_seed() {
+    std::random_device device;
+    return std::uniform_int_distribution<std::uint64_t>{}(device);
+}
+
+}  // namespace
+
+worker::worker(std::size_t position, stale_store& store, std::function<void()> on_closed)
+    : index{position}, stale{store}, random{fresh_seed()}, on_closed_{std::move(on_closed)} {}
+
+void worker::adopt(const std::shared_ptr<const plan>& next) {
+    // Each request copies this pointer. A count of its own keeps the workers off each other's cache lines.
+    plan_ = {std::make_shared<std::shared_ptr<const plan>>(next), next.get()};
+    const config::inbound_settings& settings = next->policy.inbound;
+    callers.limits = {settings.header_timeout, settings.idle_timeout, settings.max_header};
+}
+
+void worker::on_request(http::stream_ptr<http::server_stream> caller, http::request_head& head) {
+    fresh_exchange().serve(std::move(caller), head);
+}
+
+void worker::on_rejected(http::stream_ptr<http::server_stream> caller, http::rejection why, std::string_view detail) {
+    problem answer{.detail = detail};
+    switch (why) {
+        case http::rejection::malformed: answer.reason = ending::bad_request; break;
+        case http::rejection::head_too_slow: answer.reason = ending::slow_request; break;
+        case http::rejection::too_many_connections: answer.reason = ending::overloaded; break;
+        case http::rejection::head_too_large: answer.reason = ending::too_large; answer.status = 431;
+    }
+    fresh_exchange().reject(std::move(caller), answer);
+}
+
+exchange& worker::fresh_exchange() {
+    if (spare_.empty()) spare_.push_back(std::make_unique<exchange>(*this));
+    busy_.push_back(*spare_.back().release());
+    spare_.pop_back();
+    return busy_.back();
+}
+
+void worker::take_back(exchange& finished) {
+    constexpr std::size_t max_spare = 256;
+    busy_.erase(busy_.iterator_to(finished));
+    std::unique_ptr<exchange> owned{&finished};
+    if (spare_.size() < max_spare) spare_.push_back(std::move(owned));
+}
+
+void worker::drop_requests() {
+    busy_.clear_and_dispose(std::default_delete<exchange>{});
+}
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,51 @@
+// One thread's share of the traffic. Apart from `loop.post` and the tally, only that thread touches it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include <boost/intrusive/list.hpp>
+
+#include <seawall/random.hpp>
+
+#include "http/inbound.hpp"
+#include "http/outbound.hpp"
+#include "sidecar/exchange.hpp"
+
+namespace seawall::sidecar {
+
+class worker final : private http::request_handler {
+public:
+    worker(std::size_t position, stale_store& store, std::function<void()> on_closed);
+
+    void adopt(const std::shared_ptr<const plan>& next);
+    const std::shared_ptr<const plan>& current_plan() const { return plan_; }
+
+    void take_back(exchange& finished);
+    // Dropping a request can wake another worker's, so all workers do this before any is destroyed.
+    void drop_requests();
+
+    request_tally unrouted;
+    const std::size_t index;
+    stale_store& stale;
+    random_source random;
+    http::loop loop;
+    http::inbound callers{loop, *this};
+    http::outbound connections{loop};
+
+private:
+    void on_request(http::stream_ptr<http::server_stream> caller, http::request_head& head) override;
+    void on_rejected(http::stream_ptr<http::server_stream> caller, http::rejection why,
+                     std::string_view detail) override;
+    void on_connection_closed() override { on_closed_(); }
+    exchange& fresh_exchange();
+
+    std::function<void()> on_closed_;
+    std::shared_ptr<const plan> plan_;
+    boost::intrusive::list<exchange> busy_;
+    std::vector<std::unique_ptr<exchange>> spare_;
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,1 @@
+seawall_tests(http THREADED seawall_http)

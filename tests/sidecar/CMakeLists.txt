@@ -1,0 +1,1 @@
+seawall_tests(sidecar THREADED seawall_sidecar seawall::evil)
