@@ -38,6 +38,7 @@ enum class reason : std::uint8_t {
     no_endpoint,
     no_quorum,
     injected_fault,
+    queue_full,
     too_large,
 };
 inline constexpr std::size_t reason_count = static_cast<std::size_t>(reason::too_large) + 1;

@@ -68,9 +68,9 @@ std::string what_happened(const event& happened) {
 }  // namespace
 
 std::string_view name_of(reason value) {
-    constexpr auto names = std::to_array<std::string_view>({"failed", "cancelled", "timeout", "breaker_open",
-                                                            "bulkhead_full", "overloaded", "throttled", "rate_limited",
-                                                            "no_endpoint", "no_quorum", "injected_fault", "too_large"});
+    constexpr auto names = std::to_array<std::string_view>(
+        {"failed", "cancelled", "timeout", "breaker_open", "bulkhead_full", "overloaded", "throttled", "rate_limited",
+         "no_endpoint", "no_quorum", "injected_fault", "queue_full", "too_large"});
     static_assert(names.size() == reason_count);
     return names.at(static_cast<std::size_t>(value));
 }

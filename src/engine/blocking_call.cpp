@@ -1,14 +1,9 @@
 #include <seawall/pipeline.hpp>
 
 #include "core/wakeup.hpp"
+#include "engine/running_attempt.hpp"
 
 namespace seawall::detail {
-namespace {
-
-// The attempt that this thread is running, from which a nested call inherits.
-constinit thread_local attempt* running_attempt = nullptr;
-
-}  // namespace
 
 blocking_call::blocking_call(const pipeline& guards, const call_options& call)
     : clock_{guards.clock()},
@@ -16,7 +11,8 @@ blocking_call::blocking_call(const pipeline& guards, const call_options& call)
       outer_{running_attempt},
       now_{clock_.now()},
       execution_{guards, call, now_, *this} {
-    if (outer_) execution_.shorten(&outer_->clock_ == &clock_ ? outer_->deadline() : now_ + outer_->remaining());
+    if (!outer_ || outer_->deadline() == never) return;
+    execution_.shorten(&outer_->clock_ == &clock_ ? outer_->deadline() : now_ + outer_->remaining());
 }
 
 blocking_call::~blocking_call() {
