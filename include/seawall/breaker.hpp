@@ -13,6 +13,10 @@
 
 namespace seawall {
 
+namespace detail {
+struct shortcut;
+}
+
 enum class breaker_state { closed, open, half_open };
 
 std::string_view name_of(breaker_state state);
@@ -86,6 +90,11 @@ public:
     [[nodiscard]] breaker_status status(instant now) const;
 
 private:
+    friend struct detail::shortcut;
+
+    // Gives a permit only where that changes nothing: while closed, and not ramping.
+    bool try_pass(permit& granted);
+
     std::unique_ptr<machine> machine_;
 };
 

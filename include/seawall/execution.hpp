@@ -51,6 +51,8 @@ class execution {
 public:
     // The call's `stop` is the driver's to watch.
     execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers);
+    // Takes over a call whose first attempt began on the library's own shortcut.
+    execution(detail::shortcut& begun, const call_options& call, instant deadline, waker_source& wakers);
     execution(const execution&) = delete;
     execution& operator=(const execution&) = delete;
     ~execution();
@@ -79,6 +81,8 @@ public:
     // The caller has left.
     void cancel(instant now);
 
+    // The `deliver` or `fail` that `next` has given.
+    [[nodiscard]] step ending() const;
     [[nodiscard]] int attempts() const { return attempts_; }
 
     // Whether answers need a `vote`. Their attempts should then be `closed` whole, not `answered`.
@@ -88,9 +92,10 @@ private:
     using flight = detail::flight;
     enum class purpose : std::uint8_t { first, retry, hedge, vote };
 
+    execution(detail::pipeline_state& guards, const call_options& call, instant now, waker_source& wakers);
+
     [[nodiscard]] bool ended() const { return ending_ != step::action::wait; }
     step wait_step();
-    [[nodiscard]] step verdict_step() const;
     void leave_stage(flight& attempt, flight::stage next, instant now);
 
     // Starting attempts.
@@ -108,6 +113,7 @@ private:
     bool proceed(const admission<Permit>& answer, instant now);
     bool refuse(const refusal& why, instant now);
     flight& launch(detail::passage& held, instant now);
+    flight& open_flight(bulkhead::slot slot, instant now);
     flight& vacant_flight();
     void set_deadline(flight& attempt, instant now);
     void plan_companion(instant now);
@@ -162,7 +168,7 @@ private:
     purpose purpose_ = purpose::first;
     std::unique_ptr<detail::queueing> queueing_;
 
-    bool plain_;
+    bool plain_ = true;
     attempt_id attempts_ = 0;
     int retries_ = 0;
     int hedges_ = 0;

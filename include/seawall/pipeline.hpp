@@ -66,7 +66,8 @@ public:
     template <class Function, class Classifier = detail::no_classifier>
     auto call(const call_options& options, Function&& function, Classifier&& classifier = {}) const {
         detail::blocking_call driver{*this, options};
-        auto returned = driver.run(function, classifier);
+        std::optional<detail::storable<detail::returned_by<Function>>> returned;
+        driver.run(function, classifier, returned);
         if (!returned) detail::raise(driver.why(), name());
         if (!driver.function_had_last_word()) {
             detail::raise(detail::explained(driver.why(), std::move(*returned)), name());
@@ -79,7 +80,8 @@ public:
     auto try_call(const call_options& options, Function&& function, Classifier&& classifier = {}) const
         -> detail::result_for<detail::returned_by<Function>> {
         detail::blocking_call driver{*this, options};
-        auto returned = driver.run(function, classifier);
+        std::optional<detail::storable<detail::returned_by<Function>>> returned;
+        driver.run(function, classifier, returned);
         if (!returned) return driver.why();
         if (!driver.delivered() || !detail::holds_value(*returned)) {
             return detail::explained(driver.why(), std::move(*returned));
@@ -114,6 +116,7 @@ public:
 
 private:
     friend class execution;
+    friend struct detail::shortcut;
     std::shared_ptr<detail::pipeline_state> state_;
 };
 

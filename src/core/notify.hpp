@@ -5,7 +5,7 @@
 
 namespace seawall::detail {
 
-inline void notify(const listener& on_event, const event& happened) noexcept {
+[[gnu::noinline]] inline void notify(const listener& on_event, const event& happened) noexcept {
     if (!on_event) return;
     try {
         on_event(happened);

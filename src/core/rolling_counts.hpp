@@ -21,14 +21,11 @@ public:
     explicit rolling_counts(duration span) { resize(span); }
 
     void add(std::size_t column, instant now) {
-        if (now >= step_ends_.load(std::memory_order_relaxed)) {
-            const std::scoped_lock lock{mutex_};
-            roll(now);
-        }
+        if (now >= step_ends_.load(std::memory_order_relaxed)) read(now);
         counts_.add(column);
     }
 
-    totals read(instant now) {
+    [[gnu::noinline]] totals read(instant now) {
         const std::scoped_lock lock{mutex_};
         roll(now);
         totals window = current();

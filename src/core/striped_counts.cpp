@@ -25,7 +25,7 @@ struct stripe_lease {
 
 }  // namespace
 
-int claim_stripe() {
+[[gnu::noinline]] int claim_stripe() {
     thread_local const stripe_lease lease;
     return this_threads_stripe = lease.index;
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <seawall/pipeline.hpp>
 
 #include "core/wakeup.hpp"
@@ -5,58 +7,82 @@
 
 namespace seawall::detail {
 
-blocking_call::blocking_call(const pipeline& guards, const call_options& call)
-    : clock_{guards.clock()},
-      stop_{call.stop},
-      outer_{running_attempt},
-      now_{clock_.now()},
-      execution_{guards, call, now_, *this} {
-    if (!outer_ || outer_->deadline() == never) return;
-    execution_.shorten(&outer_->clock_ == &clock_ ? outer_->deadline() : now_ + outer_->remaining());
+// `flatten` makes the shortcut one straight run of code, and `noinline` keeps the rest out of it.
+[[gnu::flatten]] blocking_call::blocking_call(const pipeline& guards, const call_options& call)
+    : guards_{guards}, call_{call}, clock_{guards.clock()}, outer_{running_attempt}, deadline_{call.deadline} {
+    const instant now = clock_.now();
+    if (outer_ && outer_->deadline() != never) {
+        deadline_ = std::min(deadline_, &outer_->clock_ == &clock_ ? outer_->deadline() : now + outer_->remaining());
+    }
+    switch (cancelled() ? shortcut::entry::needs_execution : shortcut_.enter(guards, call, deadline_, now)) {
+        case shortcut::entry::admitted: begin_attempt({.attempt = 1, .until = shortcut_.deadline}); break;
+        case shortcut::entry::refused: reason_ = reason::breaker_open; break;
+        case shortcut::entry::needs_execution: begin_execution(now); break;
+    }
 }
 
-blocking_call::~blocking_call() {
+[[gnu::flatten]] void blocking_call::finish(const outcome& how) {
+    const instant now = clock_.now();
+    const bool inner_retried = attempt_->inner_retried_;
+    end_attempt();
+    delivered_ = shortcut_.succeed(how, now);
+    if (!delivered_) report(how, inner_retried, now);
+}
+
+void blocking_call::begin_attempt(const step& start) {
+    running_attempt = &attempt_.emplace(start, clock_, call_.stop, outer_);
+}
+
+void blocking_call::end_attempt() {
     running_attempt = outer_;
+    attempt_.reset();
 }
 
-attempt* blocking_call::next_attempt() {
+[[gnu::noinline]] void blocking_call::begin_execution(instant now) {
+    execution_.emplace(guards_, call_, now, static_cast<waker_source&>(*this)).shorten(deadline_);
+    drive(now);
+}
+
+[[gnu::noinline]] void blocking_call::report(outcome how, bool inner_retried, instant now) {
+    if (!execution_) execution_.emplace(shortcut_, call_, deadline_, static_cast<waker_source&>(*this));
+    // The inner call's error may reach us as any type, so the mark travels beside it.
+    how.retried |= inner_retried;
+    // A function that fails after its caller cancelled most likely failed because of that.
+    if (how.verdict != verdict::success && cancelled()) execution_->cancel(now);
+    execution_->closed(execution_->attempts(), how, now);
+    drive(now);
+}
+
+// Until there is an attempt to run, or the call is over.
+void blocking_call::drive(instant now) {
     for (;;) {
-        if (cancelled()) execution_.cancel(now_);
-        step_ = execution_.next(now_);
-        switch (step_.what) {
+        if (cancelled()) execution_->cancel(now);
+        const step next = execution_->next(now);
+        switch (next.what) {
+            case step::action::abort: execution_->closed(next.attempt, {}, now); break;
+            case step::action::wait: now = sleep(next.until); break;
             case step::action::start:
                 exception_ = nullptr;
-                return running_attempt = &attempt_.emplace(step_, clock_, stop_, outer_);
-            case step::action::abort: execution_.closed(step_.attempt, {}, now_); break;
-            case step::action::wait: sleep(); break;
+                spoil_ = next.spoil;
+                return begin_attempt(next);
             case step::action::fail:
-                if (outer_ && step_.retried) outer_->inner_retried_ = true;
-                return nullptr;
-            case step::action::deliver: return nullptr;
+                if (outer_ && next.retried) outer_->inner_retried_ = true;
+                reason_ = next.reason;
+                return;
+            case step::action::deliver: delivered_ = true; return;
         }
     }
 }
 
-void blocking_call::finish(outcome& how) {
-    now_ = clock_.now();
-    // The inner call's error may reach us as any type, so the mark travels beside it.
-    how.retried |= attempt_->inner_retried_;
-    running_attempt = outer_;
-    attempt_.reset();
-    // A function that fails after its caller cancelled most likely failed because of that.
-    if (how.verdict != verdict::success && cancelled()) execution_.cancel(now_);
-    execution_.closed(step_.attempt, how, now_);
-}
-
-void blocking_call::sleep() {
-    const std::stop_callback on_cancel{stop_, make_waker()};
+instant blocking_call::sleep(instant until) {
+    const std::stop_callback on_cancel{call_.stop, make_waker()};
     const std::stop_callback on_outer_stop{outer_ ? outer_->stop_token() : std::stop_token{}, make_waker()};
-    clock_.sleep(step_.until, wakeup_);
-    now_ = clock_.now();
+    clock_.sleep(until, wakeup_);
+    return clock_.now();
 }
 
 bool blocking_call::cancelled() const {
-    return stop_.stop_requested() || (outer_ && outer_->cancelled());
+    return call_.stop.stop_requested() || (outer_ && outer_->cancelled());
 }
 
 waker blocking_call::make_waker() {
@@ -65,11 +91,14 @@ waker blocking_call::make_waker() {
 }
 
 failure blocking_call::why() const {
-    return {.reason = step_.reason,
-            .sent = step_.sent,
-            .retried = step_.retried,
-            .attempts = execution_.attempts(),
-            .retry_after = step_.retry_after,
+    if (!execution_ && !delivered_) return {.reason = reason_, .sent = false, .retry_after = shortcut_.retry_after};
+    if (!execution_) return {.attempts = 1, .exception = exception_};
+    const step end = execution_->ending();
+    return {.reason = end.reason,
+            .sent = end.sent,
+            .retried = end.retried,
+            .attempts = execution_->attempts(),
+            .retry_after = end.retry_after,
             .exception = exception_};
 }
 

@@ -2,6 +2,7 @@
 // execution_finish.cpp scores them, and execution_decide.cpp chooses what follows.
 #include <algorithm>
 
+#include <seawall/detail/shortcut.hpp>
 #include <seawall/execution.hpp>
 
 #include "engine/pipeline_state.hpp"
@@ -14,8 +15,8 @@ std::string_view detail::flight::address() const {
     return target ? std::string_view{target->address} : std::string_view{};
 }
 
-execution::execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers)
-    : guards_{*guards.state_},
+execution::execution(detail::pipeline_state& guards, const call_options& call, instant now, waker_source& wakers)
+    : guards_{guards},
       wakers_{wakers},
       call_{.idempotent = call.idempotent,
             .keyed = call.keyed,
@@ -23,14 +24,23 @@ execution::execution(const pipeline& guards, const call_options& call, instant n
             .priority = call.priority,
             .deadline = call.deadline},
       owner_{call.key},
-      total_timeout_{
-          std::min(guards_.total_timeout.load(std::memory_order_relaxed), call.timeout.value_or(duration::max()))},
+      total_timeout_{guards.total_timeout_for(call)},
       total_deadline_{now + total_timeout_},
-      next_start_{now},
-      plain_{guards_.plain.load(std::memory_order_relaxed)} {
+      next_start_{now} {}
+
+execution::execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers)
+    : execution{*guards.state_, call, now, wakers} {
+    plain_ = guards_.plain.load(std::memory_order_relaxed);
     guards_.counts.add(detail::pipeline_state::calls);
     // A call that may not be repeated goes to one endpoint, like any other.
     if (!plain_ && may_repeat(call_, true)) quorum_ = options().quorum;
+}
+
+execution::execution(detail::shortcut& begun, const call_options& call, instant deadline, waker_source& wakers)
+    : execution{*std::exchange(begun.guards, nullptr), call, begun.started, wakers} {
+    shorten(deadline);
+    permit_ = std::move(begun.permit);
+    start(open_flight(std::move(begun.slot), begun.started));
 }
 
 execution::~execution() {
@@ -47,7 +57,7 @@ step execution::next(instant now) {
             attempt.at = stage::aborting;
             return {.what = step::action::abort, .attempt = attempt.id};
         }
-        if (ended()) return verdict_step();
+        if (ended()) return ending();
         // Only now, because the driver may have said that an aborted attempt was never sent.
         if (undecided_) {
             decide(now);
@@ -74,7 +84,7 @@ step execution::wait_step() {
     return {.until = until};
 }
 
-step execution::verdict_step() const {
+step execution::ending() const {
     return {.what = ending_,
             .attempt = last_.attempt,
             .reason = failed_for_,

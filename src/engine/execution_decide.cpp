@@ -85,8 +85,7 @@ void execution::deliver(const flight& winner, instant now) {
 
 void execution::fail(reason why, instant now) {
     end(step::action::fail, now, why);
-    guards_.counts.add(detail::pipeline_state::first_failure + static_cast<std::size_t>(why));
-    guards_.emit({.kind = event_kind::call_failed, .at = now, .attempt = attempts_, .reason = why});
+    guards_.note_failure(attempts_, why, now);
 }
 
 void execution::end(step::action how, instant now, reason why) {

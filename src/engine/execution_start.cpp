@@ -117,11 +117,7 @@ bool execution::refuse(const refusal& why, instant now) {
     if (purpose_ == purpose::hedge) {
         guards_.emit({.kind = event_kind::hedge_denied, .at = now, .attempt = attempts_ + 1});
     } else if (purpose_ != purpose::vote || why.reason != reason::no_endpoint) {
-        guards_.emit({.kind = event_kind::refused,
-                      .at = now,
-                      .attempt = attempts_ + 1,
-                      .reason = why.reason,
-                      .delay = why.retry_after});
+        guards_.note_refusal(attempts_ + 1, why, now);
     }
     if (purpose_ == purpose::first) last_.retry_after = why.retry_after;
     // A refused retry leaves the dependency's own error standing, which tells the caller more.
@@ -138,18 +134,12 @@ detail::flight& execution::launch(detail::passage& held, instant now) {
     if (purpose_ == purpose::first) guards_.budget.record_call(now);
     guards_.counts.add(detail::pipeline_state::attempts);
 
-    flight& attempt = vacant_flight();
-    attempt.id = ++attempts_;
-    attempt.at = flight::stage::held_back;
-    attempt.started = attempt.held_until = now;
-    attempt.slot = std::move(held.slot);
+    flight& attempt = open_flight(std::move(held.slot), now);
     if (held.endpoint.target) {
         attempt.target = std::move(held.endpoint.target);
         attempt.target_index = held.endpoint.index;
         tried_ |= detail::balancer::bit_for(attempt.target_index);
     }
-    set_deadline(attempt, now);
-    next_start_ = never;
     if (plain_) return attempt;
 
     if (purpose_ == purpose::hedge) {
@@ -158,6 +148,17 @@ detail::flight& execution::launch(detail::passage& held, instant now) {
     }
     if (guards_.injecting) draw_faults(attempt, now);
     plan_companion(now);
+    return attempt;
+}
+
+detail::flight& execution::open_flight(bulkhead::slot slot, instant now) {
+    flight& attempt = vacant_flight();
+    attempt.id = ++attempts_;
+    attempt.at = flight::stage::held_back;
+    attempt.started = attempt.held_until = now;
+    attempt.slot = std::move(slot);
+    set_deadline(attempt, now);
+    next_start_ = never;
     return attempt;
 }
 

@@ -49,8 +49,18 @@ std::shared_ptr<const pipeline_options> pipeline_state::current_options() {
 
 void pipeline_state::emit(event happened) {
     counts.add(first_event + static_cast<std::size_t>(happened.kind));
+    if (!on_event) return;
     happened.source = name;
     notify(on_event, happened);
+}
+
+void pipeline_state::note_refusal(int attempt, const refusal& why, instant now) {
+    emit({.kind = event_kind::refused, .at = now, .attempt = attempt, .reason = why.reason, .delay = why.retry_after});
+}
+
+void pipeline_state::note_failure(int attempts_made, reason why, instant now) {
+    counts.add(first_failure + static_cast<std::size_t>(why));
+    emit({.kind = event_kind::call_failed, .at = now, .attempt = attempts_made, .reason = why});
 }
 
 duration pipeline_state::adapted_timeout(const timeout_options& timeout) {

@@ -1,6 +1,7 @@
 // Everything that the calls of one pipeline share.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -31,7 +32,13 @@ struct pipeline_state {
     void reconfigure(const pipeline_options& fresh);
     std::shared_ptr<const pipeline_options> current_options();
 
+    [[nodiscard]] duration total_timeout_for(const call_options& call) const {
+        return std::min(total_timeout.load(std::memory_order_relaxed), call.timeout.value_or(duration::max()));
+    }
+
     void emit(event happened);
+    void note_refusal(int attempt, const refusal& why, instant now);
+    void note_failure(int attempts_made, reason why, instant now);
     random_source draw() { return random_source{random_source{seed.fetch_add(1)}.next()}; }
     duration adapted_timeout(const timeout_options& timeout);
 

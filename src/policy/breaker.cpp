@@ -15,11 +15,16 @@ class breaker::machine {
 public:
     explicit machine(listener on_event) : on_event_{std::move(on_event)} {}
 
-    admission<permit> try_acquire(instant now) {
+    bool try_pass(permit& granted) {
         const std::uint64_t pass = pass_.load(std::memory_order_acquire);
-        if (pass != no_pass) return {.permit = permit{this, pass, false}};
-        if (const auto closed_door = peek(now)) return {.refusal = *closed_door};
+        if (pass != no_pass) granted = permit{this, pass, false};
+        return pass != no_pass;
+    }
+
+    admission<permit> try_acquire(instant now) {
         admission<permit> answer;
+        if (try_pass(answer.permit)) return answer;
+        if (const auto closed_door = peek(now)) return {.refusal = *closed_door};
         change([&] { answer = admit(now); });
         return answer;
     }
@@ -98,7 +103,7 @@ private:
 
     // Runs `step` under the lock, publishes the result to the lock-free paths, then tells the listener.
     template <class Step>
-    void change(Step step) {
+    [[gnu::noinline]] void change(Step step) {
         std::unique_lock lock{mutex_};
         step();
         const bool closed = state_ == breaker_state::closed;
@@ -244,6 +249,10 @@ breaker::~breaker() = default;
 
 admission<breaker::permit> breaker::try_acquire(instant now) {
     return machine_->try_acquire(now);
+}
+
+bool breaker::try_pass(permit& granted) {
+    return machine_->try_pass(granted);
 }
 
 std::optional<refusal> breaker::peek(instant now) const {

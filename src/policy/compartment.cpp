@@ -61,6 +61,10 @@ int compartment::in_flight() const {
 bulkhead::slot compartment::try_acquire(std::size_t owner) {
     if (owner != 0 && !tracks_owners_ && !root_.tracks_owners_) owner = 0;
     if (owner == 0 && try_count_in()) return {this, 0};
+    return acquire_locked(owner);
+}
+
+[[gnu::noinline]] bulkhead::slot compartment::acquire_locked(std::size_t owner) {
     // Whoever still waits does not fit, so a call that fits overtakes no one.
     const turn locked{root_};
     if (!has_room(owner)) return {};
@@ -70,6 +74,10 @@ bulkhead::slot compartment::try_acquire(std::size_t owner) {
 
 void compartment::release(std::size_t owner, const bulkhead::sample* lesson, instant now) {
     if (owner == 0 && !(lesson && adapts_.load(std::memory_order_relaxed)) && try_count_out()) return;
+    release_locked(owner, lesson, now);
+}
+
+[[gnu::noinline]] void compartment::release_locked(std::size_t owner, const bulkhead::sample* lesson, instant now) {
     const turn locked{root_, now};
     if (lesson) {
         learn(*lesson);

@@ -61,6 +61,8 @@ private:
 
     bool try_count_in();
     bool try_count_out();
+    bulkhead::slot acquire_locked(std::size_t owner);
+    void release_locked(std::size_t owner, const bulkhead::sample* lesson, instant now);
     [[nodiscard]] int in_flight() const;
 
     // These need the family's lock.

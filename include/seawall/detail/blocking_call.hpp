@@ -7,81 +7,95 @@
 
 #include <seawall/attempt.hpp>
 #include <seawall/detail/returned.hpp>
+#include <seawall/detail/shortcut.hpp>
 #include <seawall/execution.hpp>
 
 namespace seawall::detail {
 
 class blocking_call final : waker_source {
 public:
+    // Blocks until the first attempt may start, or the call is over.
     blocking_call(const pipeline& guards, const call_options& call);
     blocking_call(const blocking_call&) = delete;
     blocking_call& operator=(const blocking_call&) = delete;
-    ~blocking_call();
+    ~blocking_call() {
+        if (attempt_) end_attempt();
+    }
 
-    // Runs the call to its end, and gives what the last attempt returned, if it returned.
-    template <class Function, class Classifier>
-    auto run(Function& function, Classifier& classifier) {
-        std::optional<storable<returned_by<Function>>> returned;
-        while (attempt* current = next_attempt()) {
-            returned.reset();
-            outcome how;
-#if defined(__cpp_exceptions)
-            try {
-                how = run_once(function, classifier, *current, returned);
-            } catch (const std::exception& error) {
-                exception_ = std::current_exception();
-                how = classify_thrown(error, classifier);
-            } catch (...) {
-                exception_ = std::current_exception();
-                // A cancelled thread unwinds with an exception that cannot be held, and must go on.
-                if (!exception_) throw;
-                how = plain_failure;
-            }
-#else
-            how = run_once(function, classifier, *current, returned);
-#endif
-            finish(how);
-        }
-        if (exception_) returned.reset();
-        return returned;
+    // Runs the call to its end. `returned` is left with what the last attempt returned, if it returned.
+    template <class Function, class Classifier, class Stored>
+    void run(Function& function, Classifier& classifier, std::optional<Stored>& returned) {
+        while (attempt_) finish(run_catching(function, classifier, returned));
     }
 
     // Whether the call ended on the function's own answer, good or bad, and not on a guard's word.
-    [[nodiscard]] bool function_had_last_word() const { return delivered() || step_.reason == reason::failed; }
-    [[nodiscard]] bool delivered() const { return step_.what == step::action::deliver; }
+    [[nodiscard]] bool function_had_last_word() const { return reason_ == reason::failed; }
+    [[nodiscard]] bool delivered() const { return delivered_; }
     [[nodiscard]] failure why() const;
 
 private:
     template <class Function, class Classifier, class Stored>
-    outcome run_once(Function& function, Classifier& classifier, attempt& current, std::optional<Stored>& returned) {
+    outcome run_catching(Function& function, Classifier& classifier, std::optional<Stored>& returned) {
+#if defined(__cpp_exceptions)
+        try {
+            return run_once(function, classifier, returned);
+        } catch (const std::exception& error) {
+            returned.reset();
+            exception_ = std::current_exception();
+            return classify_thrown(error, classifier);
+        } catch (...) {
+            returned.reset();
+            exception_ = std::current_exception();
+            // A cancelled thread unwinds with an exception that cannot be held, and must go on.
+            if (!exception_) throw;
+            return plain_failure;
+        }
+#else
+        return run_once(function, classifier, returned);
+#endif
+    }
+
+    template <class Function, class Classifier, class Stored>
+    outcome run_once(Function& function, Classifier& classifier, std::optional<Stored>& returned) {
+        // First, because the last answer may hold something that this attempt needs, such as a connection.
+        returned.reset();
         if constexpr (std::is_void_v<returned_by<Function>>) {
-            invoke_attempt(function, current);
+            invoke_attempt(function, *attempt_);
             returned.emplace();
         } else {
-            returned.emplace(invoke_attempt(function, current));
+            returned.emplace(invoke_attempt(function, *attempt_));
         }
-        if (step_.spoil) spoil(*returned);
+        if (spoil_) spoil(*returned);
         outcome how = classify_returned(*returned, classifier);
-        if (execution_.voting() && !how.vote) how.vote = vote_of(*returned);
+        if (execution_ && execution_->voting() && !how.vote) how.vote = vote_of(*returned);
         return how;
     }
 
-    // Waits through backoffs and queues. Null when the call is over.
-    attempt* next_attempt();
-    void finish(outcome& how);
-    void sleep();
+    // Blocks until the next attempt may start, or the call is over.
+    void finish(const outcome& how);
+
+    void begin_attempt(const step& start);
+    void end_attempt();
+    void begin_execution(instant now);
+    void report(outcome how, bool inner_retried, instant now);
+    void drive(instant now);
+    instant sleep(instant until);
     [[nodiscard]] bool cancelled() const;
     waker make_waker() override;
 
+    const pipeline& guards_;
+    const call_options& call_;
     time_source& clock_;
-    const std::stop_token& stop_;
     attempt* outer_;
-    instant now_;
-    std::shared_ptr<wakeup> wakeup_;
-    execution execution_;
-    step step_;
-    std::optional<attempt> attempt_;
+    instant deadline_;
+    bool delivered_ = false;
+    bool spoil_ = false;
+    reason reason_ = reason::failed;
     std::exception_ptr exception_;
+    std::shared_ptr<wakeup> wakeup_;
+    shortcut shortcut_;
+    std::optional<execution> execution_;
+    std::optional<attempt> attempt_;
 };
 
 }  // namespace seawall::detail

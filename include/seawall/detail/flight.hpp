@@ -20,6 +20,7 @@ struct endpoint;
 struct passage;
 struct pipeline_state;
 struct queueing;
+struct shortcut;
 
 struct flight {
     enum class stage : std::uint8_t {

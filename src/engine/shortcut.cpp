@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include <seawall/detail/shortcut.hpp>
+
+#include "engine/pipeline_state.hpp"
+
+namespace seawall::detail {
+
+shortcut::entry shortcut::enter(const pipeline& through, const call_options& call, instant callers_deadline,
+                                instant now) {
+    pipeline_state& state = *through.state_;
+    const duration timeout =
+        std::min(state.attempt_timeout.load(std::memory_order_relaxed), state.total_timeout_for(call));
+    started = now;
+    deadline = std::min(now + timeout, callers_deadline);
+    if (!state.plain.load(std::memory_order_relaxed) || deadline <= now) return entry::needs_execution;
+
+    if (const auto closed_door = state.breaker.peek(now)) {
+        retry_after = closed_door->retry_after;
+        state.counts.add(pipeline_state::calls);
+        state.note_refusal(1, *closed_door, now);
+        state.note_failure(0, reason::breaker_open, now);
+        return entry::refused;
+    }
+    if (!state.balancer.empty() || !state.breaker.try_pass(permit) || !state.pacer.try_acquire(now))
+        return entry::needs_execution;
+    slot = state.bulkhead.try_acquire(bulkhead::owner{call.key});
+    if (!slot) {
+        state.pacer.refund();
+        return entry::needs_execution;
+    }
+    guards = &state;
+    state.counts.add(pipeline_state::calls);
+    state.counts.add(pipeline_state::attempts);
+    state.budget.record_call(now);
+    return entry::admitted;
+}
+
+bool shortcut::succeed(const outcome& how, instant now) {
+    if (!guards || how.verdict != verdict::success || how.retry || how.overloaded || how.timed_out || now >= deadline)
+        return false;
+    guards->note_success(now);
+    guards->counts.add(pipeline_state::delivered);
+    permit.settle(verdict::success, now, now - started);
+    slot.release({.took = now - started}, now);
+    return true;
+}
+
+}  // namespace seawall::detail
