@@ -4,3 +4,5 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
+# Only the serializer. prometheus-cpp's own package file would also ask for its HTTP server and client.
+find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)

@@ -5,7 +5,9 @@ target_compile_definitions(seawall_cli PRIVATE SEAWALL_VERSION="${PROJECT_VERSIO
 target_link_libraries(seawall_cli PRIVATE
     CLI11::CLI11
     fmt::fmt
+    seawall_admin
     seawall_config
+    seawall_demo
     seawall_evil
     seawall_sidecar
     spdlog::spdlog

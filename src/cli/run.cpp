@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,7 @@
 
 #include <seawall/event.hpp>
 
+#include "admin/server.hpp"
 #include "cli/commands.hpp"
 #include "config/load.hpp"
 #include "sidecar/server.hpp"
@@ -67,6 +69,23 @@ void reload_policy(sidecar::server& server, const run_arguments& arguments, spdl
     }
 }
 
+std::unique_ptr<admin::server> open_admin_port(const sidecar::server& server, const run_arguments& arguments,
+                                               spdlog::logger& log) {
+    const config::admin_settings settings = server.view().policy->admin;
+    if (!settings.enabled) return nullptr;
+    try {
+        auto port =
+            std::make_unique<admin::server>(settings, server, [&log](const std::string& action) { log.warn(action); });
+        log.info("admin port at http://{}", to_string(port->where()));
+        return port;
+    } catch (const std::runtime_error& error) {
+        if (!arguments.file.empty()) throw std::runtime_error{fmt::format("admin.listen: {}", error.what())};
+        // Without a file the port cannot be moved, and a second such sidecar should still start.
+        log.warn("running without an admin port: {}", error.what());
+        return nullptr;
+    }
+}
+
 exit_status run_sidecar(const run_arguments& arguments) {
     config::policy policy = arguments.load();
     if (policy.routes.empty()) {
@@ -82,6 +101,7 @@ exit_status run_sidecar(const run_arguments& arguments) {
 
     sidecar::server server{std::move(policy),
                            {.on_event = [log](const event& happened) { log_change_of_state(*log, happened); }}};
+    const auto admin_port = open_admin_port(server, arguments, *log);
     for (const auto& [name, address] : server.listeners()) log->info("listening on {} ({})", to_string(address), name);
 
     for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) reload_policy(server, arguments, *log);

@@ -1,12 +1,16 @@
 #include "config/document.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <cstdint>
+#include <cstring>
 #include <fstream>
 #include <map>
 #include <optional>
 #include <sstream>
 #include <system_error>
+#include <utility>
 
 #include <boost/locale/encoding_utf.hpp>
 #include <fmt/core.h>
@@ -21,6 +25,8 @@ namespace {
 
 using shared_node = std::shared_ptr<const node>;
 
+constexpr std::string_view no_break_space = "\u00A0";
+
 position position_of(const YAML::Mark& mark) {
     return {mark.line + 1, mark.column + 1};
 }
@@ -31,6 +37,7 @@ public:
     explicit tree_builder(report& found) : found_{found} {}
 
     const shared_node& root() const { return root_; }
+    position last_read() const { return last_read_; }
 
     void OnDocumentStart(const YAML::Mark& mark) override {
         // yaml-cpp answers some stray characters with empty documents without end.
@@ -51,6 +58,7 @@ public:
     void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   const std::string& text) override {
         check_tag(mark, tag);
+        last_read_ = position_of(mark);
         // The conversion drops what is not UTF-8.
         if (boost::locale::conv::utf_to_utf<char>(text) != text) {
             found_.give_up(position_of(mark), "this text is not UTF-8; save the file as UTF-8");
@@ -139,6 +147,8 @@ private:
     void attach_to_map(unfinished& map, const shared_node& value, position where) {
         if (!map.awaiting_value) {
             if (value->is != node::kind::scalar) found_.give_up(where, "a key must be text");
+            if (value->text.starts_with(no_break_space))
+                found_.give_up(where, "indent with plain spaces, not no-break ones");
             map.awaiting_value = node::child{.key = value->text, .where = where};
             return;
         }
@@ -166,8 +176,28 @@ private:
     shared_node root_;
     std::vector<unfinished> open_;
     std::map<YAML::anchor_t, shared_node> anchors_;
+    position last_read_{1, 1};
     int documents_ = 0;
 };
+
+// UTF-8 with LF, so that the lines can be read here as well as by yaml-cpp.
+std::string plain_text(std::string_view bytes) {
+    std::string text{bytes};
+    if (const bool little = bytes.starts_with("\xFF\xFE"); little || bytes.starts_with("\xFE\xFF")) {
+        std::u16string units(bytes.size() / 2, u'\0');
+        std::memcpy(units.data(), bytes.data(), units.size() * 2);
+        if (little != (std::endian::native == std::endian::little)) {
+            for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
+        }
+        text = boost::locale::conv::utf_to_utf<char>(units);
+    }
+    // yaml-cpp takes CRLF for a line break, but not CR alone.
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (text[at] == '\r' && text[at + 1] != '\n') text[at] = '\n';
+    }
+    if (!text.ends_with('\n')) text += '\n';
+    return text;
+}
 
 // yaml-cpp says what it expected, which is seldom what went wrong. The line itself often shows that.
 std::string syntax_hint(const std::string& text, int line_number) {
@@ -175,8 +205,19 @@ std::string syntax_hint(const std::string& text, int line_number) {
     std::string line;
     for (int number = 0; number < line_number && std::getline(lines, line);) ++number;
     if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
+    if (line.find(no_break_space) != std::string::npos) return "; replace the no-break spaces with plain ones";
     if (line.find("${") != std::string::npos) return "; between braces or brackets, put \"${NAME}\" in quotes";
+    if (line.find("[::") != std::string::npos) return "; put an IPv6 address in quotes";
     return "";
+}
+
+[[noreturn]] void refuse_syntax(const YAML::Exception& error, const std::string& text, position last_read,
+                                report& found) {
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR)
+        found.give_up(last_read, "a quote that opens after this is never closed");
+    position where = position_of(error.mark);
+    if (where.line > std::ranges::count(text, '\n')) where = last_read;
+    found.give_up(where, "this is not valid YAML: " + printable(error.msg) + syntax_hint(text, where.line));
 }
 
 }  // namespace
@@ -200,16 +241,17 @@ std::string read_file(const std::filesystem::path& file) {
 
 std::shared_ptr<const node> parse_document(std::string_view text, report& found) {
     if (text.size() > max_file_size) found.give_up({}, "the file is larger than 1 MiB");
-    const std::string source{text};
-    std::istringstream stream{source};
+    const std::string source = plain_text(text);
+    if (source.find('\0') != std::string::npos) found.give_up({}, "this is not UTF-8 text; save the file as UTF-8");
+    // Without the end marker, yaml-cpp lets an unclosed quote swallow the rest of the file in silence.
+    std::istringstream stream{source + "...\n"};
     tree_builder builder{found};
     try {
         YAML::Parser parser{stream};
         while (parser.HandleNextDocument(builder)) {
         }
     } catch (const YAML::Exception& error) {
-        const position where = position_of(error.mark);
-        found.give_up(where, "this is not valid YAML: " + printable(error.msg) + syntax_hint(source, where.line));
+        refuse_syntax(error, source, builder.last_read(), found);
     }
     if (!builder.root()) found.give_up({}, "the file is empty");
     return builder.root();

@@ -1,0 +1,71 @@
+#include "admin/access.hpp"
+
+#include <string>
+
+#include <boost/beast/core/detail/base64.hpp>
+#include <boost/url/authority_view.hpp>
+
+#include "admin/replies.hpp"
+#include "config/network.hpp"
+#include "config/text.hpp"
+
+namespace seawall::admin {
+namespace {
+
+// Its time depends on the length of `offered` alone.
+bool equal_in_constant_time(std::string_view offered, std::string_view secret) {
+    volatile std::size_t difference = offered.size() ^ secret.size();
+    for (std::size_t at = 0; at < offered.size(); ++at) {
+        difference = difference | static_cast<unsigned char>(offered[at] ^ secret[at % secret.size()]);
+    }
+    return difference == 0;
+}
+
+// A bearer token, or the password of basic credentials with any user name.
+std::string offered_token(const net::request& request) {
+    namespace base64 = boost::beast::detail::base64;
+    const std::string_view field = net::find_header(request.headers, "Authorization").value_or("");
+    const std::string scheme = config::lower_case(field.substr(0, field.find(' ')));
+    const std::string_view credentials = config::trimmed(field.substr(scheme.size()));
+    if (scheme == "bearer") return std::string{credentials};
+    if (scheme != "basic") return {};
+
+    std::string decoded(credentials.size(), '\0');
+    decoded.resize(base64::decode(decoded.data(), credentials.data(), credentials.size()).first);
+    const std::size_t colon = decoded.find(':');
+    return colon == std::string::npos ? "" : decoded.substr(colon + 1);
+}
+
+bool names_loopback(const std::string& host) {
+    const auto authority = boost::urls::parse_authority(host);
+    return authority && !authority->has_userinfo() && config::is_loopback(authority->host_address());
+}
+
+// Browsers set these headers themselves, and a page cannot change them. Other clients send neither.
+bool comes_from_another_site(const net::request& request, const std::string& host) {
+    const auto site = net::find_header(request.headers, "Sec-Fetch-Site");
+    if (site && *site != "same-origin" && *site != "none") return true;
+    const auto origin = net::find_header(request.headers, "Origin");
+    return origin && *origin != "http://" + host && *origin != "https://" + host;
+}
+
+}  // namespace
+
+std::optional<net::response> refuse_access(const net::request& request, std::string_view token) {
+    const std::string host = config::lower_case(net::find_header(request.headers, "Host").value_or(""));
+    if (comes_from_another_site(request, host)) {
+        return problem_reply(403, "cross_site", "pages of other sites may not use the admin port");
+    }
+    if (token.empty()) {
+        // A site that points its own name at 127.0.0.1 is same-origin to the browser. Only Host gives it away.
+        if (names_loopback(host)) return std::nullopt;
+        return problem_reply(403, "bad_host", "without a token, Host must be localhost or a loopback address");
+    }
+    if (equal_in_constant_time(offered_token(request), token)) return std::nullopt;
+    net::response reply = problem_reply(401, "bad_token", "send the admin token as a bearer token or a basic password");
+    reply.headers.push_back({"WWW-Authenticate", R"(Basic realm="seawall")"});
+    reply.headers.push_back({"WWW-Authenticate", R"(Bearer realm="seawall")"});
+    return reply;
+}
+
+}  // namespace seawall::admin

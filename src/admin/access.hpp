@@ -1,0 +1,14 @@
+// Who may use the admin port. A page of another site, open in the operator's browser, may neither read nor act.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "net/message.hpp"
+
+namespace seawall::admin {
+
+// The answer to a request that may not go on. An empty token means that the port is on loopback.
+std::optional<net::response> refuse_access(const net::request& request, std::string_view token);
+
+}  // namespace seawall::admin

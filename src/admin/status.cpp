@@ -1,0 +1,113 @@
+#include <chrono>
+#include <numeric>
+#include <optional>
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <fmt/core.h>
+
+#include "admin/snapshot.hpp"
+
+namespace seawall::admin {
+namespace {
+
+namespace json = boost::json;
+
+json::value in_milliseconds(std::optional<duration> span) {
+    if (!span) return nullptr;
+    return std::chrono::ceil<std::chrono::milliseconds>(*span).count();
+}
+
+// Counts that an enumeration indexes, by its names.
+template <class Kind, std::size_t Size>
+json::object by_name(const std::array<std::uint64_t, Size>& counts) {
+    json::object named_counts;
+    for (std::size_t index = 0; index < Size; ++index) named_counts[name_of(static_cast<Kind>(index))] = counts[index];
+    return named_counts;
+}
+
+json::object as_json(const breaker_status& breaker) {
+    return {{"state", name_of(breaker.state)},
+            {"enabled", breaker.enabled},
+            {"forced", breaker.forced},
+            {"next_probe_in_ms", in_milliseconds(breaker.next_probe_in)},
+            {"calls", breaker.calls},
+            {"failures", breaker.failures},
+            {"slow", breaker.slow}};
+}
+
+json::object as_json(const bulkhead_status& bulkhead) {
+    return {{"enabled", bulkhead.enabled},      {"adaptive", bulkhead.adaptive}, {"limit", bulkhead.limit},
+            {"in_flight", bulkhead.in_flight},  {"waiting", bulkhead.waiting},   {"queue", bulkhead.queue},
+            {"overloaded", bulkhead.overloaded}};
+}
+
+json::object as_json(const endpoint_status& endpoint) {
+    return {{"address", endpoint.address},
+            {"in_flight", endpoint.in_flight},
+            {"ejected_for_ms", in_milliseconds(endpoint.ejected_for)},
+            {"attempts", endpoint.attempts},
+            {"failures", endpoint.failures}};
+}
+
+json::object as_json(const pipeline_status& dependency) {
+    json::array endpoints;
+    for (const endpoint_status& endpoint : dependency.endpoints) endpoints.emplace_back(as_json(endpoint));
+    const budget_status& budget = dependency.budget;
+    return {{"breaker", as_json(dependency.breaker)},
+            {"bulkhead", as_json(dependency.bulkhead)},
+            {"retry_budget",
+             json::object{{"enabled", budget.enabled}, {"allowed", budget.allowed}, {"spent", budget.spent}}},
+            {"endpoints", std::move(endpoints)},
+            {"attempt_timeout_ms", in_milliseconds(dependency.attempt_timeout)},
+            {"throttled_share", dependency.throttled_share},
+            {"injecting_faults", dependency.injecting_faults},
+            {"calls", dependency.counters.calls},
+            {"attempts", dependency.counters.attempts},
+            {"delivered", dependency.counters.delivered},
+            {"failures", by_name<reason>(dependency.counters.failures)},
+            {"events", by_name<event_kind>(dependency.counters.events)}};
+}
+
+json::object as_json(const limiter_status& limit) {
+    return {{"keys", limit.keys},
+            {"waiting", limit.waiting},
+            {"admitted", limit.admitted},
+            {"delayed", limit.delayed},
+            {"refused", limit.refused}};
+}
+
+json::object as_json(const sidecar::request_counts& route) {
+    json::object responses;
+    for (std::size_t index = 0; index < route.status_classes.size(); ++index) {
+        responses[fmt::format("{}xx", index + 1)] = route.status_classes[index];
+    }
+    return {{"requests", std::reduce(route.endings.begin(), route.endings.end())},
+            {"outcomes", by_name<sidecar::ending>(route.endings)},
+            {"responses", std::move(responses)}};
+}
+
+template <class Status>
+json::object as_json(const std::vector<named<Status>>& items) {
+    json::object all;
+    for (const auto& [name, status] : items) all[name] = as_json(status);
+    return all;
+}
+
+}  // namespace
+
+std::string status_json(const snapshot& taken) {
+    json::object listeners;
+    for (const auto& [name, address] : taken.listeners) listeners[name] = to_string(address);
+    return json::serialize(json::object{{"ready", taken.ready},
+                                        {"connections", taken.connections},
+                                        {"listeners", std::move(listeners)},
+                                        {"dependencies", as_json(taken.dependencies)},
+                                        {"limits", as_json(taken.limits)},
+                                        {"bulkheads", as_json(taken.bulkheads)},
+                                        {"routes", as_json(taken.routes)},
+                                        {"unrouted", as_json(taken.unrouted)}}) +
+           '\n';
+}
+
+}  // namespace seawall::admin
