@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <list>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include <seawall/cache.hpp>
+#include <seawall/collapser.hpp>
+#include <seawall/work_queue.hpp>
+
+#include "core/checker.hpp"
+#include "core/validate.hpp"
+#include "toolkit/shield.hpp"
+
+namespace seawall {
+
+std::optional<option_error> validate(const cache_options& options) {
+    detail::checker check;
+    check.delay("fresh_for", options.fresh_for);
+    check.delay("stale_while_refresh", options.stale_while_refresh);
+    check.delay("stale_if_error", options.stale_if_error);
+    check.count("max_entries", options.max_entries, 1, 1'000'000'000);
+    check.count("refresh_threads", options.refresh_threads, 1, detail::most_threads);
+    check.period("refresh_timeout", options.refresh_timeout);
+    return check.error;
+}
+
+namespace detail {
+
+struct box_cache::state {
+    struct entry {
+        std::string key;
+        box value;
+        instant loaded;
+        bool refreshing = false;
+    };
+    // Entries that are removed move to a list of the caller's, so that values are destroyed outside the lock.
+    using entry_list = std::list<entry>;
+
+    static constexpr int refresh_backlog = 1024;
+
+    state(const cache_options& chosen, loader function, time_source& time)
+        : options{validated(chosen)}, load{std::move(function)}, clock{time}, loads{time} {
+        if (options.stale_while_refresh == duration::zero()) return;
+        refreshes.emplace(
+            work_queue_options{.workers = options.refresh_threads, .capacity = refresh_backlog, .wait = {}},
+            [this](const std::string& key) { refresh(key); }, nullptr, clock);
+    }
+
+    // The entry, if it has been stale for less than `grace`. The lock is held.
+    entry* usable(std::string_view key, duration grace, instant now) {
+        const auto found = index.find(key);
+        if (found == index.end() || now - found->second->loaded >= options.fresh_for + grace) return nullptr;
+        by_use.splice(by_use.begin(), by_use, found->second);
+        return &by_use.front();
+    }
+
+    cached<box> serve(const entry& found, instant now) {
+        const duration age = std::max(now - found.loaded, duration::zero());
+        const bool stale = age >= options.fresh_for;
+        totals.stale += stale;
+        return {found.value, age, stale};
+    }
+
+    void remove(std::string_view key, entry_list& removed) {
+        const auto found = index.find(key);
+        if (found == index.end()) return;
+        removed.splice(removed.end(), by_use, found->second);
+        index.erase(found);
+    }
+
+    void store(const std::string& key, box value, entry_list& removed) {
+        const instant now = clock.now();
+        remove(key, removed);
+        const duration kept_for = options.fresh_for + std::max(options.stale_while_refresh, options.stale_if_error);
+        while (!by_use.empty()) {
+            const bool expired = now - by_use.back().loaded >= kept_for;
+            if (!expired && std::ssize(by_use) < options.max_entries) break;
+            totals.evictions += !expired;
+            remove(by_use.back().key, removed);
+        }
+        by_use.push_front({key, std::move(value), now});
+        index.emplace(by_use.front().key, by_use.begin());
+    }
+
+    result<box> load_and_store(const std::string& key, attempt& current) {
+        entry_list removed;
+        std::unique_lock lock{mutex};
+        // Another load may have ended between the miss and now.
+        if (const entry* fresh = usable(key, {}, clock.now())) return fresh->value;
+        const std::uint64_t ticket = latest_load[key] = ++totals.loads;
+        lock.unlock();
+        result<box> answer = run_as(current, [&](attempt& same) { return load(key, same); });
+        lock.lock();
+
+        totals.failed_loads += !answer;
+        const auto latest = latest_load.find(key);
+        if (latest == latest_load.end() || latest->second != ticket) return answer;
+        latest_load.erase(latest);
+        if (answer) store(key, *answer, removed);
+        return answer;
+    }
+
+    result<box> share_load(std::string_view key, const call_options& call) {
+        return loads.call(key, call, [&](attempt& current) { return load_and_store(std::string{key}, current); });
+    }
+
+    // A failed refresh leaves the old value, and the next hit asks again.
+    void refresh(const std::string& key) {
+        (void)share_load(key, {.deadline = clock.now() + options.refresh_timeout});
+        end_refresh(key);
+    }
+
+    void end_refresh(std::string_view key) {
+        const std::scoped_lock lock{mutex};
+        --totals.refreshing;
+        if (const auto found = index.find(key); found != index.end()) found->second->refreshing = false;
+    }
+
+    const cache_options options;
+    const loader load;
+    time_source& clock;
+
+    std::mutex mutex;
+    entry_list by_use;  // the most recently used first
+    std::unordered_map<std::string_view, entry_list::iterator> index;
+    std::map<std::string, std::uint64_t, std::less<>> latest_load;  // the only one per key that may store its value
+    cache_status totals;
+
+    shared_runs loads;
+    std::optional<work_queue<std::string>> refreshes;  // last, so that its threads end first
+};
+
+box_cache::box_cache(const cache_options& options, loader load, time_source& clock)
+    : state_{std::make_unique<state>(options, std::move(load), clock)} {}
+
+box_cache::~box_cache() = default;
+
+result<cached<box>> box_cache::get(std::string_view key, const call_options& call) {
+    state& self = *state_;
+    instant now = self.clock.now();
+    std::unique_lock lock{self.mutex};
+    if (state::entry* found = self.usable(key, self.options.stale_while_refresh, now)) {
+        ++self.totals.hits;
+        cached<box> hit = self.serve(*found, now);
+        if (!hit.stale || !self.refreshes || std::exchange(found->refreshing, true)) return hit;
+        ++self.totals.refreshing;
+        lock.unlock();
+        if (!self.refreshes->push(std::string{key})) self.end_refresh(key);
+        return hit;
+    }
+    ++self.totals.misses;
+    lock.unlock();
+
+    const result<box> loaded = self.share_load(key, call);
+    if (loaded) return cached<box>{*loaded};
+    if (loaded.error().reason == reason::cancelled) return loaded.error();
+    now = self.clock.now();
+    lock.lock();
+    if (const state::entry* old = self.usable(key, self.options.stale_if_error, now)) return self.serve(*old, now);
+    return loaded.error();
+}
+
+void box_cache::invalidate(std::string_view key) {
+    state::entry_list removed;
+    const std::scoped_lock lock{state_->mutex};
+    state_->remove(key, removed);
+    if (const auto latest = state_->latest_load.find(key); latest != state_->latest_load.end()) {
+        state_->latest_load.erase(latest);
+    }
+    state_->loads.forget(key);
+}
+
+cache_status box_cache::status() const {
+    const std::scoped_lock lock{state_->mutex};
+    cache_status now = state_->totals;
+    now.entries = std::ssize(state_->by_use);
+    return now;
+}
+
+}  // namespace detail
+}  // namespace seawall

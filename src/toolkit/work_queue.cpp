@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include <seawall/work_queue.hpp>
+
+#include "core/checker.hpp"
+#include "core/validate.hpp"
+#include "toolkit/caller.hpp"
+#include "toolkit/shield.hpp"
+
+namespace seawall {
+
+std::optional<option_error> validate(const work_queue_options& options) {
+    detail::checker check;
+    check.count("workers", options.workers, 1, detail::most_threads);
+    check.count("capacity", options.capacity, 1, 1'000'000'000);
+    check.delay("wait", options.wait);
+    return check.error;
+}
+
+namespace detail {
+
+struct box_queue::state {
+    [[nodiscard]] bool drained() const { return items.empty() && totals.running == 0; }
+
+    void work_off(const std::stop_token& stop) {
+        std::unique_lock lock{mutex};
+        while (item_came.wait(lock, stop, [&] { return !items.empty(); })) {
+            box item = std::move(items.front());
+            items.pop_front();
+            ++totals.running;
+            producers.wake_one();
+            lock.unlock();
+            const bool succeeded = work_on(std::move(item), stop);
+            lock.lock();
+            --totals.running;
+            ++(succeeded ? totals.done : totals.failed);
+            if (drained()) closers.wake_all();
+        }
+    }
+
+    bool work_on(box&& taken, const std::stop_token& stop) {
+        const box item = std::move(taken);
+        const result<void> ending =
+            run_until_stopped(stop, clock, [&](attempt& current) { return work(item, current); });
+        if (!ending) tell(on_failure, item, ending.error());
+        return ending.has_value();
+    }
+
+    // Why the item cannot go in, if so.
+    std::optional<reason> await_room(std::unique_lock<std::mutex>& lock, const call_options& call) {
+        const auto must_wait = [&] { return !closed && std::ssize(items) >= options.capacity; };
+        if (must_wait()) {
+            caller who{call, clock};
+            const instant until = clock.now() + options.wait;
+            while (must_wait()) {
+                if (const auto why = who.gone()) return why;
+                if (clock.now() >= until) return reason::queue_full;
+                producers.sleep(lock, who, until);
+            }
+        }
+        return closed ? std::optional{reason::cancelled} : std::nullopt;
+    }
+
+    const work_queue_options options;
+    const worker work;
+    const failure_listener on_failure;
+    time_source& clock;
+
+    std::mutex mutex{};
+    std::deque<box> items{};
+    bool closed = false;
+    work_queue_status totals{};
+    std::condition_variable_any item_came{};
+    waiting_room producers{};
+    waiting_room closers{};
+    std::vector<std::jthread> workers{};
+};
+
+box_queue::box_queue(const work_queue_options& options, worker work, failure_listener on_failure, time_source& clock)
+    : state_{std::make_unique<state>(validated(options), std::move(work), std::move(on_failure), clock)} {
+    for (int i = 0; i < options.workers; ++i) {
+        state_->workers.emplace_back([&self = *state_](const std::stop_token& stop) { self.work_off(stop); });
+    }
+}
+
+box_queue::~box_queue() {
+    close(duration::zero());
+}
+
+result<void> box_queue::push(const std::function<box()>& take, const call_options& call) {
+    std::unique_lock lock{state_->mutex};
+    if (const auto why = state_->await_room(lock, call)) {
+        ++state_->totals.refused;
+        return unsent(*why);
+    }
+    state_->items.push_back(take());
+    lock.unlock();
+    state_->item_came.notify_one();
+    return {};
+}
+
+std::vector<box> box_queue::close(duration grace) {
+    state& self = *state_;
+    caller who{{.deadline = self.clock.now() + std::min(grace, longest_duration)}, self.clock};
+    std::unique_lock lock{self.mutex};
+    self.closed = true;
+    self.producers.wake_all();
+    self.closers.await(lock, who, [&] { return self.drained(); });
+
+    std::vector<box> left{self.items.begin(), self.items.end()};
+    self.items.clear();
+    std::vector<std::jthread> workers = std::exchange(self.workers, {});
+    if (self.drained()) self.closers.wake_all();
+    lock.unlock();
+    // All are told first, so that they wind down side by side.
+    for (std::jthread& thread : workers) thread.request_stop();
+    return left;
+}
+
+work_queue_status box_queue::status() const {
+    const std::scoped_lock lock{state_->mutex};
+    work_queue_status now = state_->totals;
+    now.queued = std::ssize(state_->items);
+    return now;
+}
+
+}  // namespace detail
+}  // namespace seawall
