@@ -45,8 +45,14 @@ private:
 
     [[nodiscard]] bool cancelled() const;
 
+    // What the calls made inside it have done. Their errors may reach it as any type, so this travels beside them.
+    struct inner_calls {
+        bool retried = false;
+        bool sent = false;  // one that is not idempotent may have taken effect
+    };
+
     int number_;
-    bool inner_retried_ = false;
+    inner_calls inner_;
     instant deadline_;
     std::string_view endpoint_;
     time_source& clock_;

@@ -75,6 +75,9 @@ public:
     // The request can no longer be sent again, as when its body has outgrown the replay buffer.
     void forbid_repeats();
 
+    // For a driver that runs one attempt at a time.
+    void forbid_hedges() { hedgeable_ = false; }
+
     // Brings the caller's deadline forward. Call it before the first `next`.
     void shorten(instant deadline) { call_.deadline = std::min(call_.deadline, deadline); }
 
@@ -100,6 +103,7 @@ private:
 
     // Starting attempts.
     flight* admit(instant now);
+    [[nodiscard]] bool may_start() const;
     bool pass_guards(detail::passage& held, instant now);
     bool pass_breaker(detail::passage& held, instant now);
     bool pass_throttle(instant now);
@@ -175,6 +179,7 @@ private:
     int sends_ = 0;  // attempts that may have taken effect
     duration last_delay_{};
     bool repeatable_ = true;
+    bool hedgeable_ = true;
     bool retried_ = false;
 
     int quorum_ = 0;

@@ -105,6 +105,7 @@ public:
         return take();
     }
 
+    stored value_or(stored fallback) const& { return has_value() ? **this : std::move(fallback); }
     stored value_or(stored fallback) && { return has_value() ? std::move(**this) : std::move(fallback); }
 
     // The fallback. A handler that gives a value ends the chain; one that gives a result may be followed by another.
@@ -118,6 +119,10 @@ public:
             if (has_value()) return take();
             return static_cast<Value>(std::invoke(std::forward<Handler>(handler), error()));
         }
+    }
+    template <std::invocable<const Error&> Handler>
+    auto or_else(Handler&& handler) const& {
+        return result{*this}.or_else(std::forward<Handler>(handler));
     }
 
 private:

@@ -23,10 +23,12 @@ namespace seawall::detail {
 
 [[gnu::flatten]] void blocking_call::finish(const outcome& how) {
     const instant now = clock_.now();
-    const bool inner_retried = attempt_->inner_retried_;
+    const attempt_id number = attempt_->number();
+    const attempt::inner_calls inner = attempt_->inner_;
     end_attempt();
+    if (outer_ && !call_.idempotent && (how.sent || inner.sent)) outer_->inner_.sent = true;
     delivered_ = shortcut_.succeed(how, now);
-    if (!delivered_) report(how, inner_retried, now);
+    if (!delivered_) report(number, how, inner, now);
 }
 
 void blocking_call::begin_attempt(const step& start) {
@@ -40,16 +42,17 @@ void blocking_call::end_attempt() {
 
 [[gnu::noinline]] void blocking_call::begin_execution(instant now) {
     execution_.emplace(guards_, call_, now, static_cast<waker_source&>(*this)).shorten(deadline_);
+    execution_->forbid_hedges();
     drive(now);
 }
 
-[[gnu::noinline]] void blocking_call::report(outcome how, bool inner_retried, instant now) {
+[[gnu::noinline]] void blocking_call::report(attempt_id number, outcome how, attempt::inner_calls inner, instant now) {
     if (!execution_) execution_.emplace(shortcut_, call_, deadline_, static_cast<waker_source&>(*this));
-    // The inner call's error may reach us as any type, so the mark travels beside it.
-    how.retried |= inner_retried;
+    how.retried |= inner.retried;
+    how.sent |= inner.sent;
     // A function that fails after its caller cancelled most likely failed because of that.
     if (how.verdict != verdict::success && cancelled()) execution_->cancel(now);
-    execution_->closed(execution_->attempts(), how, now);
+    execution_->closed(number, how, now);
     drive(now);
 }
 
@@ -66,7 +69,7 @@ void blocking_call::drive(instant now) {
                 spoil_ = next.spoil;
                 return begin_attempt(next);
             case step::action::fail:
-                if (outer_ && next.retried) outer_->inner_retried_ = true;
+                if (outer_ && next.retried) outer_->inner_.retried = true;
                 reason_ = next.reason;
                 return;
             case step::action::deliver: delivered_ = true; return;

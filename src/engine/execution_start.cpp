@@ -9,14 +9,22 @@ namespace seawall {
 
 // Null when the attempt waits or was refused.
 detail::flight* execution::admit(instant now) {
-    if (purpose_ == purpose::hedge && !(may_send_again(true) && !call_.once)) {
+    if (!may_start()) {
+        queueing_.reset();
         next_start_ = never;
+        undecided_ = true;
         return nullptr;
     }
     detail::passage held;
     if (!pass_guards(held, now)) return nullptr;
     queueing_.reset();
     return &launch(held, now);
+}
+
+// Asked at the last moment, because repeats may have been forbidden since the attempt was planned.
+bool execution::may_start() const {
+    if (purpose_ == purpose::hedge) return hedgeable_ && !call_.once && may_send_again(true);
+    return purpose_ == purpose::first || may_send_again(sends_ > 0);
 }
 
 // Whatever `held` has gathered is dropped when this fails, so a call that waits holds nothing, and a call that wakes
@@ -130,6 +138,8 @@ bool execution::refuse(const refusal& why, instant now) {
 }
 
 detail::flight& execution::launch(detail::passage& held, instant now) {
+    // A probe is judged by itself, not by the attempts that the call made before the breaker opened.
+    if (held.permit.is_probe()) last_.scored = verdict::neutral;
     if (held.permit) permit_ = std::move(held.permit);
     if (purpose_ == purpose::first) guards_.budget.record_call(now);
     guards_.counts.add(detail::pipeline_state::attempts);

@@ -20,7 +20,10 @@ void pacer::place::leave() {
 
 void pacer::reconfigure(const rate& pace) {
     const auto count = static_cast<ticks>(pace.count);
-    interval_ = count == 0 ? 0 : (static_cast<ticks>(pace.per.count()) * ticks_per_nanosecond + count - 1) / count;
+    const ticks interval =
+        count == 0 ? 0 : (static_cast<ticks>(pace.per.count()) * ticks_per_nanosecond + count - 1) / count;
+    // The next attempt was put off by the old interval, which may be hours.
+    if (const ticks old = interval_.exchange(interval); old > interval) bring_forward(old - interval);
 }
 
 instant pacer::take(instant now) {
@@ -37,9 +40,11 @@ instant pacer::take(instant now) {
 }
 
 void pacer::refund() {
-    const ticks interval = interval_.load(std::memory_order_relaxed);
-    if (interval == 0) return;
-    for (ticks due = due_.load(); !due_.compare_exchange_weak(due, due - std::min(due, interval));) {
+    if (const ticks interval = interval_.load(std::memory_order_relaxed); interval != 0) bring_forward(interval);
+}
+
+void pacer::bring_forward(ticks by) {
+    for (ticks due = due_.load(); !due_.compare_exchange_weak(due, due - std::min(due, by));) {
     }
 }
 

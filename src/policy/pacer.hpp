@@ -43,6 +43,7 @@ private:
 
     // Takes one attempt's worth and gives `now`, or else gives the time at which that will be possible.
     instant take(instant now);
+    void bring_forward(ticks by);
 
     alignas(64) std::atomic<ticks> due_{0};
     alignas(64) std::atomic<ticks> interval_{0};

@@ -152,5 +152,13 @@ TEST(reconfiguring, keeps_state_and_a_bad_one_changes_nothing) {
     EXPECT_EQ(status.attempt_timeout, 1s);
 }
 
+TEST(pacing, raised_rate_does_not_sit_out_the_old_interval) {
+    const rig it{{.rate = {1, 1h}}};
+    EXPECT_TRUE(it.guards.try_call([] {}));
+    it.guards.reconfigure({.rate = {1, 1s}});
+    EXPECT_TRUE(it.guards.try_call([] {}));
+    EXPECT_EQ(it.elapsed(), 1s);
+}
+
 }  // namespace
 }  // namespace seawall

@@ -34,6 +34,17 @@ TEST(blocking_call, returns_values_of_any_kind) {
     EXPECT_EQ(it.guards.status().counters.delivered, 6U);
 }
 
+TEST(blocking_call, named_result_has_fallbacks_too) {
+    const rig it;
+    const auto up = it.guards.try_call([] { return std::string{"up"}; });
+    const auto down = it.guards.try_call([]() -> std::string { throw std::runtime_error{"down"}; });
+    const auto stale = [](const failure&) { return "stale"; };
+    EXPECT_EQ(up.value_or("stale"), "up");
+    EXPECT_EQ(up.or_else(stale), "up");
+    EXPECT_EQ(down.value_or("stale"), "stale");
+    EXPECT_EQ(down.or_else(stale), "stale");
+}
+
 TEST(blocking_call, retries_until_it_succeeds) {
     const rig it{{.retry = steady_retry}};
     const auto third_time_lucky = [](attempt& a) { return a.number() < 3 ? throw std::runtime_error{"down"} : "up"; };

@@ -155,5 +155,34 @@ TEST(quorum, of_one_is_a_fan_out_where_the_quickest_good_answer_wins) {
     EXPECT_EQ(call.delivers().attempt, 3);
 }
 
+TEST(quorum, blocking_call_credits_each_answer_to_the_attempt_that_gave_it) {
+    const rig it{
+        {.quorum = 2, .endpoints = {"a", "b"}, .faults = {.enabled = on, .latency = {.share = 1, .delay = 1s}}}};
+    EXPECT_TRUE(it.guards.try_call(idempotent, [] { return 7; }));
+    EXPECT_EQ(it.elapsed(), 1s);
+}
+
+TEST(quorum, successes_without_a_value_agree) {
+    const rig it{{.quorum = 2, .endpoints = {"a", "b"}}};
+    EXPECT_TRUE(it.guards.try_call(idempotent, [] { return result<void>{}; }));
+}
+
+TEST(quorum, asks_no_more_endpoints_once_repeats_are_forbidden) {
+    rig it{{.bulkhead = {.concurrent = 1}, .quorum = 1, .endpoints = {"a", "b"}}};
+    driven call{it};
+    call.starts();
+    call.state.forbid_repeats();
+    call.waits();
+    EXPECT_EQ(it.guards.status().bulkhead.waiting, 0);
+    call.close(1, broke);
+    call.fails();
+}
+
+TEST(hedging, blocking_call_does_not_hedge_against_injected_latency) {
+    const rig it{{.hedge = {.after = 10ms}, .faults = {.enabled = on, .latency = {.share = 1, .delay = 1s}}}};
+    EXPECT_TRUE(it.guards.try_call(idempotent, [] {}));
+    EXPECT_EQ(it.count(event_kind::hedge), 0);
+}
+
 }  // namespace
 }  // namespace seawall

@@ -118,5 +118,26 @@ TEST(retrying, cancelled_during_backoff_starts_nothing) {
     EXPECT_EQ(call.state.attempts(), 1);
 }
 
+TEST(retrying, is_called_off_when_repeats_are_forbidden_during_the_backoff) {
+    rig it{{.retry = steady_retry}};
+    driven call{it};
+    call.close(call.starts().attempt, broke);
+    call.sleeps();
+    call.state.forbid_repeats();
+    EXPECT_EQ(call.fails().reason, reason::failed);
+}
+
+TEST(retrying, that_becomes_the_probe_is_not_judged_by_the_attempt_before_it) {
+    rig it{{.retry = steady_retry, .breaker = {.failures = 1, .open_for = 1s}}};
+    driven call{it};
+    call.close(call.starts().attempt, broke);
+    call.waits();
+    it.run(broke, {});
+    call.sleeps();
+    call.starts();
+    call.cancel();
+    EXPECT_EQ(it.breaker().state, breaker_state::half_open);
+}
+
 }  // namespace
 }  // namespace seawall

@@ -77,7 +77,7 @@ private:
     void begin_attempt(const step& start);
     void end_attempt();
     void begin_execution(instant now);
-    void report(outcome how, bool inner_retried, instant now);
+    void report(attempt_id number, outcome how, attempt::inner_calls inner, instant now);
     void drive(instant now);
     instant sleep(instant until);
     [[nodiscard]] bool cancelled() const;

@@ -80,6 +80,8 @@ std::optional<std::uint64_t> vote_of(const Returned& returned) {
     if constexpr (expected_like<Returned> && requires { std::hash<typename Returned::value_type>{}(*returned); }) {
         if (!returned.has_value()) return std::nullopt;
         return std::hash<typename Returned::value_type>{}(*returned);
+    } else if constexpr (expected_like<Returned> && std::is_void_v<value_in<Returned>>) {
+        return returned.has_value() ? std::optional<std::uint64_t>{0} : std::nullopt;
     } else if constexpr (requires { std::hash<Returned>{}(returned); }) {
         return std::hash<Returned>{}(returned);
     } else {

@@ -1,0 +1,47 @@
+// What a call learns from the calls that its function makes through other pipelines.
+#include <system_error>
+
+#include "engine/harness.hpp"
+
+namespace seawall {
+namespace {
+
+std::error_code no_connection() {
+    return std::make_error_code(std::errc::connection_refused);
+}
+
+TEST(nesting, refused_connection_does_not_hide_an_inner_attempt_that_was_sent) {
+    const rig outer;
+    const rig inner;
+    const auto lost_then_refused = [](attempt& a) {
+        return a.number() == 1 ? std::make_error_code(std::errc::connection_reset) : no_connection();
+    };
+    const auto paid = outer.guards.try_call([&] { return inner.guards.call({.keyed = true}, lost_then_refused); });
+    EXPECT_TRUE(paid.error().sent);
+}
+
+TEST(nesting, unsafe_inner_call_is_not_repeated_for_a_later_refused_connection) {
+    const rig outer;
+    const rig inner;
+    int payments = 0;
+    const auto order = outer.guards.try_call([&] {
+        inner.guards.call([&] { ++payments; });
+        return no_connection();
+    });
+    EXPECT_EQ(payments, 1);
+    EXPECT_TRUE(order.error().sent);
+}
+
+TEST(nesting, inner_calls_that_are_harmless_or_unsent_leave_the_outer_one_repeatable) {
+    const rig outer;
+    const rig inner{{.retry = no_retry}};
+    const auto order = outer.guards.try_call([&] {
+        inner.guards.call(idempotent, [] {});
+        return inner.guards.call(no_connection);
+    });
+    EXPECT_EQ(order.error().attempts, 3);
+    EXPECT_FALSE(order.error().sent);
+}
+
+}  // namespace
+}  // namespace seawall
