@@ -9,6 +9,7 @@ namespace {
 
 constexpr duration overload_memory = std::chrono::seconds{1};
 constexpr duration standing_queue = std::chrono::milliseconds{100};
+constexpr duration shortest_fair_wait = std::chrono::milliseconds{5};
 
 }  // namespace
 
@@ -95,7 +96,10 @@ void compartment::enqueue(waiter& who, instant now) {
         who.at = waiter::stage::granted;
         return;
     }
+    root_.shed_stale_waiters();
     const compartment& full = in_flight() >= limit_ || root_.in_flight() < root_.limit_ ? *this : root_;
+    who.since = now;
+    who.behind = &full;
     who.gives_up = now + full.options_.wait;
     who.reason = full.adaptive_ ? reason::overloaded : reason::bulkhead_full;
     if (who.gives_up == now || !make_room_in_queue(who) || (&root_ != this && !root_.make_room_in_queue(who))) {
@@ -197,7 +201,8 @@ void compartment::learn(const bulkhead::sample& lesson) {
     limit_ = adaptive_->value();
 }
 
-// A full queue sheds its least important waiter for a more important newcomer.
+// A full queue sheds its least important waiter for a more important newcomer. An adaptive one also sheds its oldest
+// for an equal, or it would hold none but stale calls.
 bool compartment::make_room_in_queue(const waiter& newcomer) {
     if (options_.enabled == off) return true;
     if (newcomer.owner != 0 && tracks_owners_) {
@@ -205,11 +210,11 @@ bool compartment::make_room_in_queue(const waiter& newcomer) {
         if (found != holdings_.end() && found->second.waiting >= share_of(options_.queue)) return false;
     }
     if (waiting_ < options_.queue) return true;
-    for (std::size_t rank = root_.lines_.size() - 1; rank > static_cast<std::size_t>(newcomer.priority); --rank) {
+    const std::size_t first_to_yield = static_cast<std::size_t>(newcomer.priority) + (adaptive_ ? 0 : 1);
+    for (std::size_t rank = root_.lines_.size(); rank-- > first_to_yield;) {
         for (waiter* lesser : root_.lines_[rank].waiters) {
             if (&root_ != this && lesser->home != this) continue;
-            turn_away(*lesser, reason::overloaded);
-            root_.to_wake_.push_back(std::move(lesser->wake));
+            shed(*lesser);
             return true;
         }
     }
@@ -230,6 +235,31 @@ void compartment::turn_away(waiter& who, reason why) {
     if (why == reason::cancelled && root_.latest_ - left.standing_since < standing_queue) return;
     left.lost_a_waiter = true;
     who.home->overloaded_until_ = root_.latest_ + overload_memory;
+}
+
+void compartment::shed(waiter& who) {
+    turn_away(who, reason::overloaded);
+    root_.to_wake_.push_back(std::move(who.wake));
+}
+
+// Callers seldom say how long they will wait, so an adaptive bulkhead goes by how long its calls take. None for a
+// fixed one, which goes by `wait` alone, or while room is on its way.
+std::optional<duration> compartment::fair_wait() const {
+    if (!adaptive_ || adaptive_->climbing()) return std::nullopt;
+    return std::max(adaptive_->usual(), shortest_fair_wait);
+}
+
+// A burst may queue, but once the queue stands, a prompt refusal is worth more than a late answer.
+void compartment::shed_stale_waiters() {
+    for (line& each : lines_) {
+        while (!each.waiters.empty()) {
+            waiter& oldest = *each.waiters.front();
+            const std::optional<duration> fair = oldest.behind->fair_wait();
+            if (!fair || oldest.priority == priority::critical || latest_ - oldest.since < 2 * *fair) break;
+            if (latest_ - each.standing_since < std::max(standing_queue, 10 * *fair)) break;
+            shed(oldest);
+        }
+    }
 }
 
 void compartment::grant() {
@@ -259,8 +289,13 @@ waiter* compartment::next_in(line& candidates) {
     return first_that_fits(candidates.waiters);
 }
 
-// Once a standing queue loses waiters it cannot serve everyone, and the oldest are the likeliest to have given up.
+// Once waits grow long, or a standing queue loses waiters, it cannot serve everyone, and the oldest are the
+// likeliest to have given up.
 bool compartment::under_pressure(const line& candidates) const {
+    if (candidates.waiters.empty()) return false;
+    const waiter& oldest = *candidates.waiters.front();
+    const std::optional<duration> fair = oldest.behind->fair_wait();
+    if (fair && latest_ - oldest.since > *fair) return true;
     return candidates.lost_a_waiter && latest_ - candidates.standing_since >= standing_queue;
 }
 

@@ -22,6 +22,8 @@ struct waiter {
     compartment* home = nullptr;
     seawall::priority priority = seawall::priority::normal;
     std::size_t owner = 0;
+    const compartment* behind = nullptr;  // which was full: `home`, or the one that it is within
+    instant since{};
     instant gives_up{};
     instant deadline{};
     waker wake{};
@@ -73,6 +75,9 @@ private:
     bool make_room_in_queue(const waiter& newcomer);
     void unlink(waiter& who);
     void turn_away(waiter& who, reason why);
+    void shed(waiter& who);
+    [[nodiscard]] std::optional<duration> fair_wait() const;
+    void shed_stale_waiters();
     void grant();
     waiter* next_in(line& candidates);
     [[nodiscard]] bool under_pressure(const line& candidates) const;

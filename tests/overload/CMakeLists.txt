@@ -1,0 +1,1 @@
+seawall_tests(overload seawall::seawall)
