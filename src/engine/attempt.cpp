@@ -33,7 +33,12 @@ attempt::attempt(const step& start, time_source& clock, const std::stop_token& c
       cancel_{cancel},
       outer_{outer} {}
 
-attempt::~attempt() = default;
+// What no pipeline has taken, as when a tool stands between two of them, is news for the attempt around it.
+attempt::~attempt() {
+    if (!outer_) return;
+    if (inner_.retried) outer_->inner_.retried = true;
+    if (inner_.sent) outer_->inner_.sent = true;
+}
 
 duration attempt::remaining() const {
     return std::max(deadline_ - clock_.now(), duration::zero());

@@ -2,6 +2,7 @@
 #include <system_error>
 
 #include "engine/harness.hpp"
+#include "engine/running_attempt.hpp"
 
 namespace seawall {
 namespace {
@@ -30,6 +31,22 @@ TEST(nesting, unsafe_inner_call_is_not_repeated_for_a_later_refused_connection) 
     });
     EXPECT_EQ(payments, 1);
     EXPECT_TRUE(order.error().sent);
+}
+
+TEST(nesting, outer_call_hears_of_inner_ones_through_a_tool_in_between) {
+    const rig outer;
+    const rig inner;
+    // As a saga runs a step: in an attempt of its own, which no pipeline drives.
+    const auto through_tool = [&](attempt& current, const auto& work) {
+        const std::stop_token never_stops;
+        attempt between{{.attempt = 1}, outer.guards.clock(), never_stops, &current};
+        detail::running_attempt = &between;
+        (void)inner.guards.try_call(work);
+        detail::running_attempt = &current;
+        return no_connection();
+    };
+    EXPECT_EQ(outer.guards.try_call([&](attempt& a) { return through_tool(a, [] {}); }).error().attempts, 1);
+    EXPECT_EQ(outer.guards.try_call([&](attempt& a) { return through_tool(a, no_connection); }).error().attempts, 1);
 }
 
 TEST(nesting, inner_calls_that_are_harmless_or_unsent_leave_the_outer_one_repeatable) {
