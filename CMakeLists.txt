@@ -20,6 +20,8 @@ if(SEAWALL_BUILD_SIDECAR)
     add_subdirectory(src/report)
     add_subdirectory(src/sidecar)
     add_subdirectory(src/admin)
+    add_subdirectory(src/scenario)
+    add_subdirectory(src/drill)
     add_subdirectory(src/demo)
 
     add_subdirectory(src/cli)

@@ -8,6 +8,7 @@ target_link_libraries(seawall_cli PRIVATE
     seawall_admin
     seawall_config
     seawall_demo
+    seawall_drill
     seawall_evil
     seawall_sidecar
     spdlog::spdlog

@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     add_run(app, status);
     add_check(app, status);
     add_demo(app, status);
+    add_drill(app, status);
     add_evil(app, status);
 
     try {

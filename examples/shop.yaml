@@ -1,0 +1,37 @@
+# A shop's three dependencies behind one sidecar. `seawall drill shop.yaml` proves it without touching any of them.
+listen: 127.0.0.1:8080
+
+limits:
+  per-customer: {rate: 600/1m, key: "header:Customer-Id"}
+
+dependencies:
+  bank:
+    endpoints: [http://127.0.0.1:9001, http://127.0.0.1:9002]
+    timeout: {attempt: 2s, total: 10s}
+    breaker: {failures: 5, open_for: 60s}
+    bulkhead: {concurrent: 20, queue: 100}
+  catalogue:
+    endpoints: [http://127.0.0.1:9003]
+    timeout: {attempt: 500ms, total: 2s}
+    breaker: {open_for: 2s}
+    bulkhead: {concurrent: adaptive, queue: 50, wait: 200ms}
+  mail:
+    endpoints: [http://127.0.0.1:9004]
+
+routes:
+  - prefix: /payments
+    methods: [POST]
+    to: bank
+    priority: critical
+    limits: [per-customer]
+  - prefix: /statements
+    to: bank
+    priority: sheddable
+  - prefix: /products
+    methods: [GET]
+    to: catalogue
+    fallback:
+      - stale: 1h
+      - respond: {status: 503, body: The catalogue is unavailable}
+  - prefix: /mail
+    to: mail

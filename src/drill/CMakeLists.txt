@@ -1,0 +1,1 @@
+seawall_library(drill seawall_admin seawall_sidecar seawall_scenario seawall_load)

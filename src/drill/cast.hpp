@@ -1,0 +1,47 @@
+// The dependencies of a scenario, whichever way they are played: in a sandbox, or at addresses that it names.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "drill/drill.hpp"
+#include "drill/journal.hpp"
+#include "drill/sandbox.hpp"
+#include "evil/fault_proxy.hpp"
+#include "net/io.hpp"
+
+namespace seawall::drill {
+
+class cast {
+public:
+    cast(const scenario::script& script, const config::policy* file, const options& chosen, journal& log);
+
+    net::address address_for(const scenario::traffic& stream) const;
+
+    // Makes each dependency act as the script says for this time.
+    void direct(duration time);
+
+    void collect_arrivals();
+
+private:
+    struct proxied {
+        const scenario::dependency& described;
+        std::unique_ptr<evil::fault_proxy> proxy{};
+    };
+
+    void direct(proxied& actor, const scenario::conduct& conduct);
+
+    const scenario::script& script_;
+    const config::policy* file_;
+    std::uint64_t seed_;
+    journal& log_;
+    std::optional<sandbox> sandbox_;
+    std::map<std::string, std::vector<evil::server>> named_servers_;
+    std::map<std::string, std::vector<evil::server>>* servers_ = &named_servers_;
+    net::event_loop proxy_loop_;
+    std::vector<proxied> proxies_;
+};
+
+}  // namespace seawall::drill

@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <array>
+#include <set>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "drill/cast.hpp"
+#include "drill/drill.hpp"
+#include "report/wording.hpp"
+
+namespace seawall::drill {
+
+class performance {
+public:
+    performance(const scenario::script& script, const config::policy* file, const options& chosen)
+        : script_{script}, chosen_{chosen}, log_{file != nullptr}, actors_{script, file, chosen, log_} {}
+
+    const journal& play() {
+        const auto faults_turn = script_.turning_points();
+        std::set<duration> cues{faults_turn.begin(), faults_turn.end()};
+        for (const auto& stream : script_.load) cues.insert(stream.from);
+        for (duration tick{}; tick < script_.length; tick += std::chrono::seconds{1}) cues.insert(tick);
+
+        const auto began = now();
+        for (const auto time : cues) {
+            std::this_thread::sleep_until(began + time);
+            mark_faults(time);
+            if (time == duration{} || std::ranges::binary_search(faults_turn, time)) actors_.direct(time);
+            start_streams(time);
+            if (time > duration{} && time % std::chrono::seconds{1} == duration{})
+                collect(time, &load::generator::take);
+        }
+        collect(script_.length, &load::generator::finish);
+        return log_;
+    }
+
+private:
+    void mark_faults(duration time) {
+        const auto acts = [time](const scenario::fault& each) { return each.acts_at(time); };
+        for (const auto& each : script_.faults) {
+            if (each.at == time) {
+                const auto kind = each.change.behaviour;
+                log_.fault_begins(fmt::format("{}: {}", each.dependency, kind ? name_of(*kind) : "degraded"));
+            } else if (each.lasts && each.at + *each.lasts == time && std::ranges::none_of(script_.faults, acts)) {
+                log_.fault_ends(each.dependency + " recovers");
+            }
+        }
+    }
+
+    void start_streams(duration time) {
+        for (const auto& stream : script_.load) {
+            if (stream.from != time) continue;
+            streams_.emplace_back(load::plan{.to = actors_.address_for(stream),
+                                             .rate = stream.per_second(),
+                                             .length = stream.until.value_or(script_.length) - stream.from,
+                                             .patience = stream.patience,
+                                             .poisson = stream.poisson,
+                                             .seed = chosen_.seed + streams_.size(),
+                                             .request = [&stream](std::size_t) { return stream.request; }});
+        }
+    }
+
+    void collect(duration time, std::vector<load::result> (load::generator::*from_stream)()) {
+        std::array<std::size_t, 5> fates{};
+        for (auto& stream : streams_) {
+            const auto latest = (stream.*from_stream)();
+            log_.add(latest);
+            for (const auto& call : latest) ++fates.at(static_cast<std::size_t>(fate_of(call)));
+        }
+        actors_.collect_arrivals();
+        if (!chosen_.on_progress) return;
+        chosen_.on_progress(fmt::format("{:>7} of {}: {} served, {} by a fallback, {} refused, {} failed, {} lost",
+                                        report::describe(time), report::describe(script_.length), fates[0], fates[1],
+                                        fates[2], fates[3], fates[4]));
+    }
+
+    const scenario::script& script_;
+    const options& chosen_;
+    journal log_;
+    cast actors_;
+    std::vector<load::generator> streams_;
+};
+
+report::gate run_scenario(const scenario::script& script, const config::policy* file, const options& chosen) {
+    const auto began = now();
+    report::gate finding{.name = "scenario", .subject = script.name, .claim = "its expectations hold"};
+    performance{script, file, chosen}.play().illustrate(finding);
+    finding.measures = scenario::judge(script.expect, *finding.figures);
+    finding.took = now() - began;
+    return finding;
+}
+
+}  // namespace seawall::drill

@@ -1,0 +1,29 @@
+// A sidecar that is cut off from the world: its ports are temporary, and every endpoint is an evil server.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <seawall/evil.hpp>
+
+#include "drill/launch.hpp"
+
+namespace seawall::drill {
+
+class sandbox {
+public:
+    // Each stand-in starts as a healthy service, with a seed of its own that follows from the one in `servers`.
+    sandbox(const config::policy& policy, const launcher& launch, evil::server_options servers, listener on_event);
+
+    const running_sidecar& sidecar() const { return sidecar_; }
+
+    // By dependency, in the order of its endpoints.
+    std::map<std::string, std::vector<evil::server>>& stand_ins() { return stand_ins_; }
+
+private:
+    std::map<std::string, std::vector<evil::server>> stand_ins_;
+    running_sidecar sidecar_;
+};
+
+}  // namespace seawall::drill

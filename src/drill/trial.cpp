@@ -1,0 +1,88 @@
+#include "drill/trial.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <boost/url/parse.hpp>
+#include <boost/url/url.hpp>
+
+namespace seawall::drill {
+
+duration trial::total_time() const {
+    return std::min(dependency().options.timeout.total, route.timeout.value_or(duration::max()));
+}
+
+duration trial::attempt_time() const {
+    return std::min(dependency().options.timeout.attempt, total_time());
+}
+
+duration trial::recovery_time() const {
+    const auto& options = dependency().options;
+    const auto ejection =
+        options.eject.enabled == on && options.eject.at_most >= 1 ? options.eject.out_for : duration{};
+    return options.breaker.open_for + options.breaker.ramp + ejection + slack;
+}
+
+config::policy trial::policy_for(std::vector<config::route> routes) const {
+    auto policy = scaled;
+    policy.dependencies.clear();
+    const auto include = [&](const std::string& name) {
+        if (config::find_named(policy.dependencies, name) != nullptr) return;
+        policy.dependencies.push_back(*config::find_named(scaled.dependencies, name));
+    };
+    for (const auto& each : routes) {
+        include(each.to);
+        std::ranges::for_each(each.required, include);
+        for (const auto& fallback : each.fallbacks) {
+            if (const auto* other = std::get_if<config::dependency_fallback>(&fallback.action)) include(other->to);
+        }
+    }
+    policy.routes = std::move(routes);
+    return policy;
+}
+
+config::policy trial::policy_with_small_limits() const {
+    auto policy = policy_for({bare(route)});
+    policy.routes.front().limits = route.limits;
+    std::erase_if(policy.limits, [&](const auto& limit) { return std::ranges::count(route.limits, limit.name) == 0; });
+    for (auto& limit : policy.limits) {
+        auto& options = limit.options;
+        const auto units = std::min(options.burst.value_or(options.rate.count), 10 * route.cost.units);
+        options = {
+            .rate = {units, std::chrono::days{365}}, .algorithm = options.algorithm, .max_keys = options.max_keys};
+    }
+    return policy;
+}
+
+config::route bare(config::route route) {
+    route.methods.clear();
+    route.limits.clear();
+    route.required.clear();
+    route.fallbacks.clear();
+    route.share_by = {};
+    route.stream = false;
+    return route;
+}
+
+config::route under_own_prefix(config::route route, const std::string& name) {
+    route.prefix = "/" + name;
+    route.segments = {name};
+    return bare(std::move(route));
+}
+
+net::request request_for(const config::route& route) {
+    boost::urls::url url{"/"};
+    for (const auto& segment : route.segments) url.segments().push_back(segment == "*" ? "any" : segment);
+    net::request request{.target = std::string{url.buffer()}};
+    if (!route.methods.empty() && std::ranges::count(route.methods, "GET") == 0) request.method = route.methods.front();
+    if (!route.host.empty()) request.headers.push_back({"Host", route.host});
+    return request;
+}
+
+std::string with_parameter(const std::string& target, const std::string& name, const std::string& value) {
+    boost::urls::url url{boost::urls::parse_origin_form(target).value()};
+    url.params().append({name, value});
+    return std::string{url.buffer()};
+}
+
+}  // namespace seawall::drill

@@ -1,0 +1,55 @@
+// What one gate is asked to test, and the cut-down policies that it tests it with.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/policy.hpp"
+#include "drill/launch.hpp"
+
+namespace seawall::drill {
+
+// Allowed on top of every time that a gate expects, for the drill's own overhead.
+inline constexpr duration slack = std::chrono::seconds{1};
+
+// An answer this quick kept nobody waiting.
+inline constexpr duration prompt = std::chrono::milliseconds{250};
+
+struct trial {
+    const config::policy& file;    // as the user wrote it
+    const config::policy& scaled;  // with short waits, and a route to every dependency
+    const config::route& route;    // one of `scaled`
+    const launcher& launch;
+    std::uint64_t seed;
+
+    const config::dependency& dependency() const { return *config::find_named(scaled.dependencies, route.to); }
+    const config::dependency& as_written() const { return *config::find_named(file.dependencies, route.to); }
+
+    // The longest that one call, and one attempt, may take on the route.
+    duration total_time() const;
+    duration attempt_time() const;
+
+    // The longest from the dependency's recovery until it gets all its calls again.
+    duration recovery_time() const;
+
+    // Only these routes, and the dependencies that they reach. The first route's comes first.
+    config::policy policy_for(std::vector<config::route> routes) const;
+
+    // The bare route behind its own limits, each cut to 10 calls at most, with no refill and no queue.
+    config::policy policy_with_small_limits() const;
+};
+
+// The route with nothing between the caller and the dependency's pipeline: no quotas, fallbacks or choice of methods.
+config::route bare(config::route route);
+
+// The bare route, moved to `/name`. Bare routes that differed only in their methods would collide.
+config::route under_own_prefix(config::route route, const std::string& name);
+
+// A request that the route matches.
+net::request request_for(const config::route& route);
+
+std::string with_parameter(const std::string& target, const std::string& name, const std::string& value);
+
+}  // namespace seawall::drill

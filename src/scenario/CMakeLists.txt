@@ -1,0 +1,1 @@
+seawall_library(scenario seawall_config seawall_report seawall::evil)
