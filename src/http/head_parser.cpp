@@ -20,13 +20,12 @@ parsed_head refusal(std::string_view problem) {
     return {.state = parsed_head::malformed, .problem = problem};
 }
 
-std::string_view describe(const beast::error_code& error) {
-    using beast::http::error;
-    if (error == error::bad_method) return "the method is malformed";
-    if (error == error::bad_target) return "the request target is malformed";
-    if (error == error::bad_version) return "the protocol is not HTTP/1.0 or HTTP/1.1";
-    if (error == error::bad_content_length || error == error::multiple_content_length ||
-        error == error::bad_transfer_encoding) {
+std::string_view describe(const beast::error_code& code) {
+    using enum beast::http::error;
+    if (code == bad_method) return "the method is malformed";
+    if (code == bad_target) return "the request target is malformed";
+    if (code == bad_version) return "the protocol is not HTTP/1.0 or HTTP/1.1";
+    if (code == bad_content_length || code == multiple_content_length || code == bad_transfer_encoding) {
         return "Content-Length or Transfer-Encoding is invalid or ambiguous";
     }
     return "a header field is malformed";

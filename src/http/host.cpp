@@ -27,6 +27,7 @@ struct host::record : std::enable_shared_from_this<record> {
     void finish_look_up(std::vector<ip_address> found) {
         const std::lock_guard lock{mutex};
         asking = false;
+        ever_answered = true;
         if (found.empty()) return;
         if (!addresses.empty()) move_to_front(found, addresses.front());
         addresses = std::move(found);
@@ -43,6 +44,7 @@ struct host::record : std::enable_shared_from_this<record> {
     instant asked_at;
     instant distrust_until;
     bool asking = false;
+    bool ever_answered = false;
 };
 
 host::host(const std::string& name, name_service service, instant now) : literal_{ip_address::parse(name)} {
@@ -65,7 +67,8 @@ host::choice host::choose(std::size_t alternative, instant now) const {
         if (age > 1min) record_->distrust_until = now + 100ms;
         record_->begin_look_up(now);
     }
-    if (record_->asking && (addresses.empty() || now < record_->distrust_until)) return {.ip = {}, .pending = true};
+    if (record_->asking && (!record_->ever_answered || now < record_->distrust_until))
+        return {.ip = {}, .pending = true};
     if (alternative >= addresses.size()) return {};
     return {.ip = addresses[alternative], .last = alternative + 1 == addresses.size()};
 }

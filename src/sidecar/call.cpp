@@ -7,9 +7,7 @@ namespace seawall::sidecar {
 void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     reset();
     context_.terms = terms;
-    // A route's shorter timeout counts as time already spent. As a deadline, it would not stop for an upload.
-    const duration cut = terms.to->settings.options.timeout.total - terms.to->total_timeout(*terms.route);
-    context_.engine.emplace(terms.to->guards, terms.options, since - cut, wakers);
+    context_.engine.emplace(terms.to->guards, terms.options, since, wakers);
 }
 
 call::state call::advance() {

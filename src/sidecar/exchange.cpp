@@ -95,8 +95,9 @@ void exchange::find_route() {
                         route_->settings.max_body.value_or(plan_->policy.inbound.max_body));
     if (request_.body.fault()) return answer(*request_.body.fault());
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
-    gate_.start(request_, *route_,
-                std::min(request_.deadline, request_.arrived + route_->to.total_timeout(route_->settings)), *this);
+    const duration total =
+        std::min(route_->to.settings.options.timeout.total, route_->settings.timeout.value_or(duration::max()));
+    gate_.start(request_, *route_, std::min(request_.deadline, request_.arrived + total), *this);
 }
 
 void exchange::check_caller() {
@@ -152,6 +153,7 @@ call_options exchange::options_for(const dependency& to) {
         .once = request_.attempt > 1,
         .priority = route_->settings.priority,
         .key = request_.key(route_->settings.share_by, share_key_),
+        .timeout = route_->settings.timeout,
         .deadline = request_.deadline,
     };
 }

@@ -2,7 +2,6 @@
 // new plan, which shares the guards of the old one, and each request keeps the plan that it began with.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string_view>
@@ -29,9 +28,6 @@ struct dependency {
     std::shared_ptr<std::atomic<int>> open_streams;
     std::vector<endpoint> endpoints{};
 
-    duration total_timeout(const config::route& via) const {
-        return std::min(settings.options.timeout.total, via.timeout.value_or(duration::max()));
-    }
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
 };
