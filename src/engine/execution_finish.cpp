@@ -5,7 +5,7 @@
 
 namespace seawall {
 
-using ending = bulkhead::sample::ending;
+using sample_ending = bulkhead::sample::ending;
 
 void execution::expire(instant now) {
     bool pending = false;
@@ -56,19 +56,19 @@ void execution::learn(flight& attempt, const outcome& how, instant now) {
 
     // Other errors teach the limits nothing: they are often far quicker than real work.
     if (how.overloaded) {
-        attempt.lesson = ending::turned_away;
+        attempt.lesson = sample_ending::turned_away;
     } else if (how.timed_out) {
-        attempt.lesson = ending::abandoned;
+        attempt.lesson = sample_ending::abandoned;
         guards_.emit({.kind = event_kind::timeout,
                       .at = now,
                       .attempt = attempt.id,
                       .delay = attempt.took,
                       .endpoint = attempt.address()});
     } else if (how.verdict == verdict::success && timed) {
-        attempt.lesson = ending::answered;
+        attempt.lesson = sample_ending::answered;
     }
     if (plain_) return;
-    if (attempt.lesson && attempt.lesson != ending::turned_away) guards_.latencies.record(attempt.took, now);
+    if (attempt.lesson && attempt.lesson != sample_ending::turned_away) guards_.latencies.record(attempt.took, now);
     if (options().throttle.enabled == on && (how.sent || how.overloaded)) guards_.throttle.record(!how.overloaded, now);
 }
 
@@ -76,7 +76,7 @@ void execution::time_out(flight& attempt, instant now) {
     if (attempt.had_fair_time && !attempt.is_uploading()) {
         attempt.took = now - attempt.started;
         attempt.scored = verdict::failure;
-        attempt.lesson = ending::abandoned;
+        attempt.lesson = sample_ending::abandoned;
         // Without the attempts that it cut short, an adaptive timeout could only ever shrink.
         if (!plain_) guards_.latencies.record(attempt.took, now);
     } else {
@@ -94,7 +94,7 @@ void execution::give_up_on(flight& attempt, instant now) {
     if (attempt.is_uploading()) return;
     attempt.took = now - attempt.started;
     attempt.abandoned = true;
-    attempt.lesson = ending::abandoned;
+    attempt.lesson = sample_ending::abandoned;
     if (attempt.hung(guards_.last_success)) attempt.scored = verdict::failure;
 }
 
