@@ -12,7 +12,7 @@
 namespace seawall {
 
 namespace detail {
-class blocking_call;
+class blocking_call;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 }
 
 // C++ cannot interrupt a blocking call, so the function must pass its deadline or its stop token on to whatever

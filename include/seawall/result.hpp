@@ -105,7 +105,7 @@ public:
         return take();
     }
 
-    stored value_or(stored fallback) const& { return has_value() ? **this : std::move(fallback); }
+    stored value_or(const stored& fallback) const& { return has_value() ? **this : fallback; }
     stored value_or(stored fallback) && { return has_value() ? std::move(**this) : std::move(fallback); }
 
     // The fallback. A handler that gives a value ends the chain; one that gives a result may be followed by another.

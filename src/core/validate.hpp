@@ -8,7 +8,7 @@ namespace seawall::detail {
 template <class Options>
 const Options& validated(const Options& options) {
     if (const auto error = validate(options)) throw invalid_options{*error};
-    return options;
+    return options;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the expression that calls it
 }
 
 }  // namespace seawall::detail

@@ -15,7 +15,7 @@ constexpr duration half_life = std::chrono::seconds{10};
 
 void latency_tracker::record(duration took, instant now) {
     const auto micros = static_cast<std::uint64_t>(std::max<std::int64_t>(took.count() / 1000, 0));
-    const int shift = std::max(static_cast<int>(std::bit_width(micros)) - 5, 0);
+    const std::size_t shift = std::max<std::size_t>(std::bit_width(micros), 5) - 5;
     const std::size_t bucket = std::min<std::size_t>(shift * steps_per_doubling + (micros >> shift), buckets - 1);
 
     const std::scoped_lock lock{mutex_};

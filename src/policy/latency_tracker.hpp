@@ -19,7 +19,7 @@ public:
     [[nodiscard]] std::optional<duration> percentile(double share);
 
 private:
-    static constexpr int steps_per_doubling = 16;
+    static constexpr std::size_t steps_per_doubling = 16;
     static constexpr std::size_t buckets = 30 * steps_per_doubling;  // from 1 µs to over two hours
 
     std::mutex mutex_;
