@@ -1,6 +1,5 @@
 // `seawall run`: the sidecar, until a signal ends it.
 #include <pthread.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <exception>
@@ -19,6 +18,7 @@
 #include "admin/server.hpp"
 #include "cli/commands.hpp"
 #include "config/load.hpp"
+#include "net/limits.hpp"
 #include "sidecar/server.hpp"
 
 namespace seawall::cli {
@@ -41,13 +41,6 @@ sigset_t take_over_signals() {
     for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     return signals;
-}
-
-void raise_descriptor_limit() {
-    rlimit descriptors{};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    descriptors.rlim_cur = descriptors.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &descriptors);
 }
 
 // Changes of state only. What happens to single requests is counted, or an outage would flood the log.
@@ -93,7 +86,7 @@ exit_status run_sidecar(const run_arguments& arguments) {
             {{.file = arguments.file, .cause = "there are no `routes`, so there is nothing to serve"}}};
     }
     sigset_t signals = take_over_signals();
-    raise_descriptor_limit();
+    net::raise_descriptor_limit();
 
     // Workers log, so a full pipe must cost lines rather than block them.
     const auto log = spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("seawall");

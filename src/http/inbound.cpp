@@ -96,7 +96,9 @@ private:
 
     void read_request() {
         if (!socket_.input.empty() && parse_request()) return;
-        for (int turn = 0; turn < reads_per_turn && socket_.receive(); ++turn) {
+        // A request that the loop has not reported yet must not be lost to a timeout.
+        const bool overdue = now() >= head_deadline();
+        for (int turn = 0; turn < reads_per_turn && (overdue ? socket_.probe() : socket_.receive()); ++turn) {
             if (phase_ == phase::idle) enter(phase::reading_head);
             if (parse_request()) return;
         }

@@ -81,6 +81,8 @@ void attempt::abort() {
 }
 
 void attempt::reset() {
+    // The engine scores an answer when its body ends, and an error that nobody reads to the end is still an error.
+    if (stage_ == stage::answered) report_closed(nobodys_fault);
     hang_up();
     stage_ = stage::over;
     open_in_engine_ = uploading_ = reached_before_ = more_to_hold_ = false;
@@ -93,7 +95,7 @@ void attempt::reset() {
 
 void attempt::connect() {
     const progress state = dialer_.advance(stream_, now());
-    if (state == progress::broken) fail(dialer_.failure(), transport_failure);
+    if (state == progress::broken) fail(dialer_.failure(), dialer_.our_fault() ? nobodys_fault : transport_failure);
     if (state == progress::done) send_head();
 }
 
@@ -244,7 +246,8 @@ http::body_part attempt::read_body() {
 }
 
 instant attempt::body_deadline() const {
-    const instant moved = std::max(stream_->last_activity(), call_.original.caller->last_activity());
+    const instant moved =
+        std::max(stream_ ? stream_->last_activity() : head_at_, call_.original.caller->last_activity());
     const instant stalled = moved + settings().timeout.idle;
     return counts_as_stream_ ? stalled : std::min(stalled, head_at_ + settings().timeout.body);
 }

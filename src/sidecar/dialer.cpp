@@ -12,6 +12,7 @@ void dialer::start(const endpoint& where, http::reuse policy, instant deadline) 
     policy_ = policy;
     deadline_ = deadline;
     alternative_ = 0;
+    error_ = 0;
 }
 
 progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant now) {
@@ -22,7 +23,7 @@ progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant 
                 wake_at_ = std::min(deadline_, now + std::chrono::milliseconds{5});
                 return progress::wait;
             }
-            if (!choice_.ip) return give_up(0);
+            if (!choice_.ip) return progress::broken;
             // An address that swallows packets must leave time for the next one.
             wake_at_ = choice_.last ? deadline_ : now + (deadline_ - now) / 2;
             stream = connections_.open({*choice_.ip, where_->settings.address.port}, policy_, user_);
@@ -31,27 +32,23 @@ progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant 
         if (state == progress::done && alternative_ > 0) where_->host.prefer(*choice_.ip);
         if (state == progress::done || (state == progress::wait && now < wake_at_)) return state;
 
-        const int error = state == progress::wait ? ETIMEDOUT : stream->error();
+        error_ = state == progress::wait ? ETIMEDOUT : stream->error();
         stream.reset();
-        if (choice_.last) return give_up(error);
+        if (choice_.last) return progress::broken;
     }
 }
 
-progress dialer::give_up(int error) {
+problem dialer::failure() const {
     const auto because = [](std::string_view detail, std::string_view proxy_error) {
         return problem{.reason = ending::connect_failed, .detail = detail, .proxy_error = proxy_error};
     };
-    switch (error) {
-        case 0: failure_ = because("the endpoint's name has no address", "dns_error"); break;
-        case ECONNREFUSED: failure_ = because("the connection was refused", "connection_refused"); break;
-        case ETIMEDOUT:
-            failure_ = because("there was no connection within timeout.connect", "connection_timeout");
-            break;
-        case EMFILE:
-        case ENFILE: failure_ = because("the sidecar is out of file descriptors", "proxy_internal_error"); break;
-        default: failure_ = {.reason = ending::connect_failed};
+    if (our_fault()) return because("the sidecar is out of file descriptors", "proxy_internal_error");
+    switch (error_) {
+        case 0: return because("the endpoint's name has no address", "dns_error");
+        case ECONNREFUSED: return because("the connection was refused", "connection_refused");
+        case ETIMEDOUT: return because("there was no connection within timeout.connect", "connection_timeout");
+        default: return {.reason = ending::connect_failed};
     }
-    return progress::broken;
 }
 
 }  // namespace seawall::sidecar

@@ -1,6 +1,8 @@
 // Gets a connection to an endpoint: a pooled one, or a new one to the first of its addresses that accepts.
 #pragma once
 
+#include <cerrno>
+
 #include "http/outbound.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/problem.hpp"
@@ -15,11 +17,11 @@ public:
     // `done` with a connected `stream`, `wait`, or `broken` with a `failure`.
     http::progress advance(http::stream_ptr<http::client_stream>& stream, instant now);
     instant wake_at() const { return wake_at_; }
-    const problem& failure() const { return failure_; }
+    problem failure() const;
+    // This process has run out of something, which says nothing about the endpoint.
+    bool our_fault() const { return error_ == EMFILE || error_ == ENFILE; }
 
 private:
-    http::progress give_up(int error);
-
     http::outbound& connections_;
     http::observer& user_;
     const endpoint* where_ = nullptr;
@@ -28,7 +30,7 @@ private:
     instant wake_at_;
     std::size_t alternative_ = 0;
     http::host::choice choice_;
-    problem failure_;
+    int error_ = 0;  // an errno; 0 if the name has no address
 };
 
 }  // namespace seawall::sidecar

@@ -60,6 +60,24 @@ TEST_F(Commit, ALongErrorIsRelayedWhole) {
     EXPECT_TRUE(pass(with_body("POST", ""), {reply(500, body)}).response.body == body);
 }
 
+TEST_F(Commit, AnErrorCountsEvenIfAFallbackLeavesItsBodyUnread) {
+    start({.route = "fallback: [{respond: {body: stand-in}}]"});
+    EXPECT_EQ(pass(get(), {"HTTP/1.1 500 Oops\r\n\r\nand more to come"}).response.body, "stand-in");
+    EXPECT_EQ(guards().breaker.failures, 1);
+}
+
+TEST_F(Commit, AWholeResponseWaitsBehindInterimOnesThatTheCallerHasNotRead) {
+    start();
+    wire caller = begin(get());
+    std::string hints;
+    for (int count = 0; count < 99; ++count) hints += "HTTP/1.1 103 Hints\r\nLink: " + pattern(60'000) + "\r\n\r\n";
+    begin_reply(hints + reply());
+    ASSERT_TRUE(eventually([&] { return guards().counters.delivered == 1; }));
+    message response = caller.read();
+    while (response.status == 103) response = caller.read();
+    EXPECT_EQ(response.body, "ok");
+}
+
 TEST_F(Commit, ASlotIsHeldUntilTheBodyHasEnded) {
     start({.bank = "bulkhead: {concurrent: 1, queue: 0}"});
     wire caller = begin(get());

@@ -160,6 +160,36 @@ TEST_F(Repeats, AnIdleConnectionIsClosedBeforeTheDependencyWouldCloseIt) {
     EXPECT_EQ(origin.read_to_close(), "");
 }
 
+TEST_F(Repeats, AHedgeSendsTheSameBodyAndTheLoserIsHungUpOn) {
+    start({.bank = "hedge: {after: 10ms}, balance: failover", .endpoints = "$BANK, $SPARE"});
+    wire caller = begin(with_body("PUT", "data"));
+    wire& slow = bank.next();
+    EXPECT_EQ(slow.read().body, "data");
+    EXPECT_EQ(spare.answer(reply(200, "quick")).body, "data");
+    EXPECT_EQ(caller.read().body, "quick");
+    EXPECT_EQ(slow.read_to_close(), "");
+}
+
+TEST_F(Repeats, AQuorumComparesStatusAndBody) {
+    start({.bank = "quorum: 2", .endpoints = "$BANK, $SPARE"});
+    const auto vote = [&](const std::string& second) {
+        wire caller = begin(get());
+        bank.answer(reply(200, "yes"));
+        spare.answer(second);
+        return caller.read();
+    };
+    EXPECT_EQ(vote(reply(200, "yes", "ETag: other\r\n")).body, "yes");
+    EXPECT_EQ(vote(reply(200, "no")).problem(), "502 no_quorum");
+    EXPECT_EQ(vote(reply(201, "yes")).problem(), "502 no_quorum");
+}
+
+TEST_F(Repeats, InjectedFaultsReachTheCaller) {
+    start({.bank = "faults: {enabled: true, errors: 100%}"});
+    EXPECT_EQ(ask(get()).problem(), "502 injected_fault");
+    start({.bank = "faults: {enabled: true, wrong_results: 100%}"});
+    EXPECT_THAT(pass(get(), {reply()}).response.body, testing::AllOf(testing::SizeIs(2), testing::Ne("ok")));
+}
+
 TEST_F(Repeats, ARetryPrefersAnotherEndpointAndAFailingOneIsEjected) {
     start({.bank = "balance: failover, eject: {failures: 2, for: 1h}", .endpoints = "$DOWN, $BANK"});
     for (const char* attempt : {"2", "2", "1"})

@@ -59,13 +59,14 @@ TEST_F(Timeouts, ADependencyThatNeverAcceptsCostsOnlyTheConnectTimeout) {
 }
 
 TEST_F(Timeouts, ADependencyThatNeverStopsIsCutOffByTheBodyTimeout) {
-    const evil::server talker{evil::behaviour::endless_body};
-    start({.bank = "timeout: {body: 200ms}, max_response: 1000GB", .endpoints = talker.url()});
+    start({.bank = "timeout: {body: 200ms}"});
     wire caller = begin(get());
-    ASSERT_TRUE(eventually([&] {
-        return proxy->view().routes[0].of(ending::aborted) + proxy->view().routes[0].of(ending::timeout) == 1;
-    }));
-    EXPECT_EQ(guards().bulkhead.in_flight, 0);
+    wire& origin = bank.next();
+    origin.read();
+    origin.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    EXPECT_TRUE(eventually([&] { return !origin.send("1\r\nx\r\n"); }));
+    EXPECT_FALSE(caller.read().whole);
+    EXPECT_EQ(guards().breaker.failures, 1);
 }
 
 TEST_F(Timeouts, ADependencyThatStopsReadingAnUploadIsAtFault) {
@@ -125,6 +126,7 @@ TEST_F(Timeouts, ACallersShortDeadlineEndsTheCall) {
 TEST_F(Timeouts, ARoutesTimeoutShortensTheTotal) {
     start({.bank = "timeout: {attempt: 1h, total: 1h}", .route = "timeout: 50ms"});
     EXPECT_EQ(begin(get()).read().problem(), "504 timeout");
+    EXPECT_EQ(guards().breaker.failures, 1);
 }
 
 TEST_F(Timeouts, AMalformedDeadlineOrAttemptIsRefusedByName) {
