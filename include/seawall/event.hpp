@@ -29,8 +29,15 @@ enum class event_kind : std::uint8_t {
     endpoint_restored,    // endpoint
     fault_injected,       // attempt, delay (injected latency)
     call_failed,          // attempt (how many were made), reason; the caller's fallback comes next
+
+    // From here on, the source is a queue.
+    message_quarantined,  // message_id, detail (the reason)
+    queue_paused,         // detail
+    queue_resumed,        //
+    queue_unavailable,    // its store fails: detail
+    queue_available,      //
 };
-inline constexpr std::size_t event_kind_count = static_cast<std::size_t>(event_kind::call_failed) + 1;
+inline constexpr std::size_t event_kind_count = static_cast<std::size_t>(event_kind::queue_available) + 1;
 
 // What moved a breaker.
 enum class trip : std::uint8_t { failures_in_a_row, failure_rate, slow_rate, probe, forced };
@@ -39,7 +46,7 @@ enum class trip : std::uint8_t { failures_in_a_row, failure_rate, slow_rate, pro
 struct event {
     event_kind kind{};
     instant at{};
-    std::string_view source{};  // the pipeline's name
+    std::string_view source{};  // the pipeline's name, or the queue's
     int attempt = 0;
     seawall::reason reason = seawall::reason::failed;
     duration delay{};
@@ -47,6 +54,8 @@ struct event {
     seawall::trip trip{};
     std::int64_t count = 0;
     std::int64_t out_of = 0;
+    std::string_view message_id{};
+    std::string_view detail{};
 };
 
 // Called outside any lock, on the thread where it happened. What it throws is dropped.

@@ -42,6 +42,7 @@ std::string what_happened(const event& happened) {
     const std::string why{name_of(happened.reason)};
     const std::string delay = in_words(happened.delay);
     const std::string endpoint{happened.endpoint};
+    const std::string detail{happened.detail};
     const bool forced = happened.trip == trip::forced;
     switch (happened.kind) {
         case event_kind::retry: return "retrying in " + delay + " as " + attempt + " (" + why + ")";
@@ -61,6 +62,12 @@ std::string what_happened(const event& happened) {
         case event_kind::fault_injected: return "injected a fault into " + attempt;
         case event_kind::call_failed:
             return "call failed after " + counted(happened.attempt, "attempt") + " (" + why + ")";
+        case event_kind::message_quarantined:
+            return "quarantined " + std::string{happened.message_id} + " (" + detail + ")";
+        case event_kind::queue_paused: return "paused (" + detail + ")";
+        case event_kind::queue_resumed: return "resumed";
+        case event_kind::queue_unavailable: return "cannot use its store (" + detail + ")";
+        case event_kind::queue_available: return "its store works again";
     }
     return {};
 }
@@ -76,10 +83,26 @@ std::string_view name_of(reason value) {
 }
 
 std::string_view name_of(event_kind kind) {
-    constexpr auto names =
-        std::to_array<std::string_view>({"retry", "retry_denied", "hedge", "hedge_denied", "timeout", "queued", "paced",
-                                         "refused", "breaker_opened", "breaker_half_opened", "breaker_closed",
-                                         "endpoint_ejected", "endpoint_restored", "fault_injected", "call_failed"});
+    constexpr auto names = std::to_array<std::string_view>({"retry",
+                                                            "retry_denied",
+                                                            "hedge",
+                                                            "hedge_denied",
+                                                            "timeout",
+                                                            "queued",
+                                                            "paced",
+                                                            "refused",
+                                                            "breaker_opened",
+                                                            "breaker_half_opened",
+                                                            "breaker_closed",
+                                                            "endpoint_ejected",
+                                                            "endpoint_restored",
+                                                            "fault_injected",
+                                                            "call_failed",
+                                                            "message_quarantined",
+                                                            "queue_paused",
+                                                            "queue_resumed",
+                                                            "queue_unavailable",
+                                                            "queue_available"});
     static_assert(names.size() == event_kind_count);
     return names.at(static_cast<std::size_t>(kind));
 }

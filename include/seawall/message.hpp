@@ -1,0 +1,93 @@
+// The words of the durable queue: what is offered to it, what it holds, and how a delivery went.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <seawall/time.hpp>
+
+namespace seawall {
+
+// Stored times outlast the process, so they are the calendar's.
+using timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
+
+// All of its texts may hold any bytes.
+struct new_message {
+    static constexpr std::size_t max_envelope = std::size_t{1} << 20;  // subject, context and key together
+
+    std::string subject{};  // what it is, as lists show it
+    std::string payload{};
+    std::string context{};   // travels with it, but may differ between duplicates: credentials, trace ids
+    std::string key{};       // the idempotency key; one is made if this is empty
+    std::string caller{};    // whose key it is
+    bool fresh_key = false;  // the key was just made by `make_idempotency_key`, so no duplicate need be looked for
+    std::optional<timestamp> not_before{};
+};
+
+// A random UUID, for a call that is tried live before it is queued.
+std::string make_idempotency_key();
+
+enum class acceptance : std::uint8_t {
+    stored,
+    duplicate,   // this caller already sent this key, subject and payload; the id is that message's
+    key_reused,  // this caller already sent this key with another subject or payload
+    too_large,
+    queue_full,
+    queue_unavailable,
+};
+
+struct [[nodiscard]] receipt {
+    acceptance result = acceptance::queue_unavailable;
+    std::string id{};  // cannot be guessed
+
+    explicit operator bool() const { return result == acceptance::stored || result == acceptance::duplicate; }
+};
+
+enum class message_state : std::uint8_t { waiting, delivered, quarantined };
+
+std::string_view name_of(message_state state);
+
+struct message {
+    std::string id{};
+    std::string key{};  // the same on every try
+    std::string subject{};
+    std::string payload{};  // this and the context are erased on delivery
+    std::string context{};
+    message_state state = message_state::waiting;
+    timestamp accepted{};
+    timestamp due{};       // while waiting, the next try; afterwards, when it was delivered or quarantined
+    int tries = 0;         // that are over
+    int attempts = 0;      // the tries that counted against it
+    std::string reason{};  // what last went wrong
+    std::string answer{};  // from the last try
+};
+
+struct lookup {
+    bool available = true;  // whether the store answered
+    std::optional<message> found{};
+};
+
+enum class delivery_result : std::uint8_t {
+    delivered,
+    unavailable,   // it looks like an outage: counts only if another message was delivered since its last try
+    failed,        // counts
+    rejected,      // no try will ever succeed: quarantine
+    unauthorized,  // pauses the queue, and does not count
+    postponed,     // a local guard refused, so this was no try
+};
+
+struct delivery {
+    static constexpr std::size_t max_reason = 1024;  // longer ones are cut
+    static constexpr std::size_t max_answer = std::size_t{64} * 1024;
+
+    delivery_result result = delivery_result::delivered;
+    std::string reason{};
+    std::string answer{};
+    std::optional<duration> retry_after{};
+};
+
+}  // namespace seawall

@@ -1,0 +1,2 @@
+seawall_library(queue seawall::seawall seawall_store SQLite::SQLite3 OpenSSL::Crypto fmt::fmt)
+add_library(seawall::queue ALIAS seawall_queue)

@@ -1,0 +1,272 @@
+#include "queue/dispatcher.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace seawall::queue {
+namespace {
+
+using fate = settlement::fate;
+
+constexpr duration first_hold = std::chrono::milliseconds{50};
+constexpr duration longest_own_hold = std::chrono::seconds{10};
+// A hint may be about one message only, so it does not stop the others for long.
+constexpr duration longest_hinted_hold = std::chrono::minutes{1};
+
+timestamp later_by(timestamp from, duration span) {
+    return from + std::chrono::ceil<timestamp::duration>(span);
+}
+
+}  // namespace
+
+dispatcher::dispatcher(std::string name, const queue_options& options, bool has_last_resort)
+    : name_{std::move(name)}, options_{options}, has_last_resort_{has_last_resort}, window_{options.concurrency} {
+    reconfigure(options, {});
+}
+
+void dispatcher::reconfigure(const queue_options& options, instant now) {
+    window_ = window_ == options_.concurrency ? options.concurrency : std::min(window_, options.concurrency);
+    options_ = options;
+    if (options.rate.count == 0) return pacer_.reset();
+    // Timers ring late, so a high rate needs a few milliseconds' worth in hand to be reached.
+    const double in_hand =
+        static_cast<double>(options.rate.count) * (std::chrono::duration<double>{0.005} / options.rate.per);
+    const limiter_options pace{.rate = options.rate, .burst = 1 + static_cast<std::int64_t>(std::min(in_hand, 1e6))};
+    if (pacer_) return pacer_->reconfigure(pace, now);
+    pacer_.emplace(pace);
+}
+
+orders dispatcher::next(moment now) {
+    orders given;
+    if (paused_ || stopped_) {
+        release(ready_);
+        release(condemned_);
+    } else if (now.steady < hold_until_) {
+        // Another process may be able to reach the dependency.
+        release(ready_);
+        start_rescues(given);
+        given.ask_again = hold_until_;
+    } else {
+        start_deliveries(given, now);
+        start_rescues(given);
+        plan_claim(given, now);
+    }
+    given.settlements = std::exchange(to_settle_, {});
+    return given;
+}
+
+void dispatcher::start_deliveries(orders& given, moment now) {
+    for (; !ready_.empty(); ready_.pop_front()) {
+        entry& first = *ready_.front();
+        if (now.wall >= expiry_of(first)) {
+            condemn(first, std::string{expiry_reason}, now.wall);
+            continue;
+        }
+        if (delivering_ >= window_ || !pace(given, now.steady)) return;
+        first.at = stage::delivering;
+        first.round = round_;
+        ++delivering_;
+        given.deliveries.push_back({.content = first.content});
+    }
+}
+
+// These have slots of their own, so that a slow last resort holds up no healthy message.
+void dispatcher::start_rescues(orders& given) {
+    for (; !condemned_.empty() && rescuing_ < options_.concurrency; condemned_.pop_front()) {
+        condemned_.front()->at = stage::rescuing;
+        ++rescuing_;
+        given.deliveries.push_back({.content = condemned_.front()->content, .last_resort = true});
+    }
+}
+
+bool dispatcher::pace(orders& given, instant now) {
+    if (!pacer_) return true;
+    const quota turn = pacer_->try_acquire(now);
+    if (!turn) given.ask_again = now + turn.retry_after.value_or(options_.rate.per);
+    return turn.admitted;
+}
+
+void dispatcher::plan_claim(orders& given, moment now) {
+    // Deliveries run ahead of their record by a batch at most: all that a crash, or a store that fails, can repeat.
+    if (claiming_ || !ready_.empty() || std::ssize(held_) - in_flight() > options_.batch) return;
+    std::size_t condemned_bytes = 0;
+    for (const entry* each : condemned_) condemned_bytes += stored_size(*each->content);
+    if (condemned_bytes >= claim_bytes || look_at_ == timestamp::max()) return;
+    if (look_at_ > now.wall) {
+        given.ask_again = now.steady + std::min<timestamp::duration>(look_at_ - now.wall, std::chrono::hours{1});
+        return;
+    }
+    claiming_ = true;
+    look_at_ = timestamp::max();
+    given.claim = {.count = static_cast<std::size_t>(options_.batch), .alone = options_.concurrency == 1};
+}
+
+void dispatcher::claimed(claim taken) {
+    claiming_ = false;
+    expect(taken.messages.empty() ? taken.look_again : timestamp{});
+    for (claimed_message& each : taken.messages) {
+        auto content = std::make_shared<const message>(std::move(each.content));
+        entry fresh{.content = content,
+                    .since = each.since,
+                    .others_delivered = each.others_delivered,
+                    .delivered_before = delivered_,
+                    .ending = {.queue = name_,
+                               .id = content->id,
+                               .tries = content->tries,
+                               .attempts = content->attempts,
+                               .answer = content->answer}};
+        // After a long silence, a shared store may hand us one of our own claims again.
+        const auto [place, is_new] = held_.try_emplace(content->id, std::move(fresh));
+        if (is_new) ready_.push_back(&place->second);
+    }
+}
+
+void dispatcher::finished(const std::string& id, delivery how, moment now) {
+    const auto found = held_.find(id);
+    if (found == held_.end()) return;
+    how.reason.resize(std::min(how.reason.size(), delivery::max_reason));
+    how.answer.resize(std::min(how.answer.size(), delivery::max_answer));
+    if (how.retry_after) how.retry_after = std::clamp(*how.retry_after, duration::zero(), longest_duration);
+
+    if (entry& tried = found->second; tried.at == stage::delivering) {
+        --delivering_;
+        judge(tried, std::move(how), now);
+    } else if (tried.at == stage::rescuing) {
+        --rescuing_;
+        judge_rescue(tried, std::move(how), now.wall);
+    }
+}
+
+void dispatcher::judge(entry& tried, delivery how, moment now) {
+    settlement& ending = tried.ending;
+    ending.reason = how.reason;
+    ending.due = now.wall;
+    if (how.result == delivery_result::postponed) {
+        back_off(tried, how.retry_after.value_or(first_hold), now.steady);
+        return settle(tried, fate::released);
+    }
+    if (how.result == delivery_result::unauthorized) {
+        ending.reason = fmt::format("message {} was not authorized: {}", ending.id, how.reason);
+        ending.pauses = paused_ = true;
+        ++unwritten_pauses_;
+        return settle(tried, fate::released);
+    }
+
+    ++ending.tries;
+    ending.answer = std::move(how.answer);
+    if (how.result == delivery_result::unavailable) {
+        back_off(tried, how.retry_after, now.steady);
+    } else {
+        failed_rounds_ = 0;
+    }
+    if (how.result != delivery_result::delivered) return judge_failure(tried, how, now);
+    ++delivered_;
+    window_ = std::min(window_ + 1, options_.concurrency);
+    settle(tried, fate::delivered);
+}
+
+void dispatcher::judge_failure(entry& tried, const delivery& how, moment now) {
+    settlement& ending = tried.ending;
+    // Only another's success shows that the fault lies with this message, and not with the dependency.
+    const bool singled_out = tried.others_delivered || (ending.tries > 1 && delivered_ > tried.delivered_before);
+    const bool counts = how.result != delivery_result::unavailable || singled_out;
+    if (counts) ++ending.attempts;
+    if (how.result == delivery_result::rejected) return condemn(tried, "rejected: " + how.reason, now.wall);
+    if (counts && ending.attempts >= options_.attempts) {
+        return condemn(tried, fmt::format("ran out of attempts ({}): {}", ending.attempts, how.reason), now.wall);
+    }
+    const duration delay = options_.delays[std::min<std::size_t>(ending.tries, options_.delays.size()) - 1];
+    ending.due = std::min(later_by(now.wall, std::max(delay, how.retry_after.value_or(delay))), expiry_of(tried));
+    settle(tried, fate::rescheduled);
+}
+
+void dispatcher::judge_rescue(entry& tried, delivery how, timestamp now) {
+    if (stopped_ && how.result == delivery_result::postponed) return settle(tried, fate::released);
+    tried.ending.due = now;
+    if (how.result != delivery_result::delivered) {
+        tried.ending.reason += "; the last resort failed too: " + how.reason;
+        return settle(tried, fate::quarantined);
+    }
+    tried.ending.answer = std::move(how.answer);
+    settle(tried, fate::rescued);
+}
+
+// One failure may be the message's own, so the queue slows down. From the second it stops, and probes with one.
+void dispatcher::back_off(const entry& tried, std::optional<duration> hint, instant now) {
+    duration hold = std::min(hint.value_or(duration::zero()), longest_hinted_hold);
+    if (tried.round == round_) {
+        ++round_;
+        failed_rounds_ = std::min(failed_rounds_ + 1, 16);
+        window_ = failed_rounds_ == 1 ? std::max(1, window_ / 2) : 1;
+        const duration longest = std::clamp(options_.delays.front(), first_hold, longest_own_hold);
+        if (failed_rounds_ > 1) hold = std::max(hold, std::min(first_hold * (1 << (failed_rounds_ - 2)), longest));
+    }
+    hold_until_ = std::max(hold_until_, now + hold);
+}
+
+timestamp dispatcher::expiry_of(const entry& held) const {
+    return later_by(held.since, options_.retention);
+}
+
+void dispatcher::condemn(entry& held, std::string reason, timestamp now) {
+    held.ending.reason = std::move(reason);
+    held.ending.due = now;
+    if (!has_last_resort_) return settle(held, fate::quarantined);
+    held.at = stage::condemned;
+    condemned_.push_back(&held);
+}
+
+void dispatcher::settle(entry& held, fate what) {
+    held.at = stage::settling;
+    held.content.reset();
+    held.ending.what = what;
+    to_settle_.push_back(std::move(held.ending));
+}
+
+void dispatcher::release(std::deque<entry*>& line) {
+    for (entry* each : line) settle(*each, fate::released);
+    line.clear();
+}
+
+void dispatcher::settled(const settlement& written) {
+    held_.erase(written.id);
+    if (written.pauses) --unwritten_pauses_;
+    if (written.what == fate::released) expect({});
+    if (written.what == fate::rescheduled) expect(written.due);
+}
+
+void dispatcher::expect(timestamp due) {
+    look_at_ = std::min(look_at_, due);
+}
+
+void dispatcher::lose(const std::string& id) {
+    const auto found = held_.find(id);
+    if (found == held_.end()) return;
+    entry* lost = &found->second;
+    if (std::erase(ready_, lost) + std::erase(condemned_, lost) > 0) settle(*lost, fate::released);
+}
+
+void dispatcher::set_paused(bool paused) {
+    if (unwritten_pauses_ > 0) return;
+    if (paused_ && !paused) expect({});
+    paused_ = paused;
+}
+
+void dispatcher::abandon() {
+    for (auto& [id, each] : held_) {
+        if (each.at == stage::delivering || each.at == stage::rescuing) settle(each, fate::released);
+    }
+    delivering_ = rescuing_ = 0;
+}
+
+std::vector<std::string> dispatcher::held() const {
+    std::vector<std::string> ids;
+    ids.reserve(held_.size());
+    for (const auto& [id, each] : held_) ids.push_back(id);
+    return ids;
+}
+
+}  // namespace seawall::queue

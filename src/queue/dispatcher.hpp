@@ -1,0 +1,117 @@
+// The rules of delivery, as a state machine with no clock and no I/O: which message goes when, what counts against
+// it, and how the queue backs off. Ask `next`, do what it says, report what happens, and ask again.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <seawall/rate_limiter.hpp>
+
+#include "queue/message_store.hpp"
+
+namespace seawall::queue {
+
+// Pacing runs on the steady clock, and what is stored on the calendar.
+struct moment {
+    instant steady{};
+    timestamp wall{};
+};
+
+struct dispatch {
+    std::shared_ptr<const message> content{};
+    bool last_resort = false;
+};
+
+struct orders {
+    std::vector<settlement> settlements{};  // write these before making the claim; report each with `settled`
+    std::optional<claim_request> claim{};   // report with `claimed`
+    std::vector<dispatch> deliveries{};     // report each with `finished`
+    instant ask_again = never;
+};
+
+// Not thread-safe.
+class dispatcher {
+public:
+    dispatcher(std::string name, const queue_options& options, bool has_last_resort);
+
+    [[nodiscard]] orders next(moment now);
+
+    void claimed(claim taken);
+    void finished(const std::string& id, delivery how, moment now);
+    void settled(const settlement& written);
+
+    // The store has a message that comes due then.
+    void expect(timestamp due);
+    // The message was dropped, or another process has it: do not start it.
+    void lose(const std::string& id);
+    // What the store says.
+    void set_paused(bool paused);
+    void reconfigure(const queue_options& options, instant now);
+    // Starts nothing more, and gives back what has not started.
+    void stop() { stopped_ = true; }
+    // Gives back what is in flight too, and ignores how it ends.
+    void abandon();
+
+    const queue_options& options() const { return options_; }
+    int in_flight() const { return delivering_ + rescuing_; }
+    bool idle() const { return held_.empty() && !claiming_; }
+    std::vector<std::string> held() const;
+
+private:
+    enum class stage : std::uint8_t { ready, delivering, condemned, rescuing, settling };
+    struct entry {
+        std::shared_ptr<const message> content;
+        timestamp since;
+        bool others_delivered;           // between its last try and the claim
+        std::uint64_t delivered_before;  // by us, at the claim
+        std::uint64_t round = 0;
+        stage at = stage::ready;
+        settlement ending{};  // as it stands
+    };
+
+    void start_deliveries(orders& given, moment now);
+    void start_rescues(orders& given);
+    void plan_claim(orders& given, moment now);
+    bool pace(orders& given, instant now);
+
+    void judge(entry& tried, delivery how, moment now);
+    void judge_failure(entry& tried, const delivery& how, moment now);
+    void judge_rescue(entry& tried, delivery how, timestamp now);
+    void back_off(const entry& tried, std::optional<duration> hint, instant now);
+    timestamp expiry_of(const entry& held) const;
+    void condemn(entry& held, std::string reason, timestamp now);
+    void settle(entry& held, settlement::fate what);
+    void release(std::deque<entry*>& line);
+
+    std::string name_;
+    queue_options options_;
+    bool has_last_resort_;
+    std::optional<rate_limiter> pacer_;
+
+    std::unordered_map<std::string, entry> held_;
+    std::deque<entry*> ready_;
+    std::deque<entry*> condemned_;
+    std::vector<settlement> to_settle_;
+    int delivering_ = 0;
+    int rescuing_ = 0;
+    std::uint64_t delivered_ = 0;
+
+    bool claiming_ = false;
+    timestamp look_at_{};
+    bool paused_ = false;
+    int unwritten_pauses_ = 0;
+    bool stopped_ = false;
+
+    int window_;               // how many may be in flight; it shrinks in an outage, and grows with each delivery
+    int failed_rounds_ = 0;    // in a row
+    std::uint64_t round_ = 0;  // deliveries that fail together are one failure
+    instant hold_until_{};
+};
+
+}  // namespace seawall::queue

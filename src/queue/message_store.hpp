@@ -1,0 +1,113 @@
+// What a queue needs of the place where its messages are kept. A store decides nothing about delivery.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <seawall/queue.hpp>
+
+namespace seawall::queue {
+
+// One claim takes no further message once it holds this much.
+inline constexpr std::size_t claim_bytes = std::size_t{8} << 20;
+// The most that one call expires, purges, retries or lists, so that none keeps new messages waiting for long.
+inline constexpr std::size_t chore_size = 1000;
+
+struct bounds {
+    std::int64_t messages = 0;
+    std::int64_t bytes = 0;
+};
+
+struct addition {
+    std::string queue{};
+    std::string id{};
+    new_message content{};
+    bounds room{};
+};
+
+inline std::size_t stored_size(const auto& text) {
+    return text.subject.size() + text.payload.size() + text.context.size() + text.key.size();
+}
+
+// How a claim ends.
+struct settlement {
+    enum class fate : std::uint8_t {
+        released,  // as it was, and in its place
+        rescheduled,
+        delivered,
+        rescued,  // delivered to the last resort, which does not show that the dependency is up
+        quarantined,
+    };
+
+    std::string queue{};
+    std::string id{};
+    fate what = fate::released;
+    timestamp due{};
+    int tries = 0;
+    int attempts = 0;
+    std::string reason{};
+    std::string answer{};
+    bool pauses = false;  // the whole queue, for `reason`
+};
+
+struct claim_request {
+    std::size_t count = 0;
+    bool alone = false;  // take none while another process holds any, which keeps order
+};
+
+struct claimed_message {
+    message content{};
+    timestamp since{};              // when its retention began
+    bool others_delivered = false;  // since its last try
+};
+
+struct claim {
+    std::vector<claimed_message> messages{};
+    timestamp look_again = timestamp::max();  // if there were none, and this process adds none
+};
+
+struct upkeep_request {
+    std::vector<std::string> held{};  // the claims to renew
+    std::optional<timestamp> expire_before{};
+    timestamp purge_before{};
+    bounds delivered_room{};  // past it, the oldest delivered messages are purged early
+};
+
+struct upkeep_report {
+    std::vector<std::string> lost{};  // claims that were dropped, or taken over, elsewhere
+    std::vector<std::string> expired{};
+    bool more = false;
+};
+
+inline constexpr std::string_view expiry_reason = "outlived its retention";
+
+// One thread uses it at a time. Every member may throw store_error.
+class message_store {
+public:
+    virtual ~message_store() = default;
+
+    // Settles, then adds, and returns once all of it is durable. A message that is no longer waiting is not settled.
+    virtual std::vector<receipt> write(std::span<const settlement> settled, std::span<const addition> added,
+                                       timestamp now) = 0;
+
+    // Messages that are due and unclaimed, in order. None while the queue is paused.
+    virtual claim take(std::string_view queue, const claim_request& wanted, timestamp now) = 0;
+    virtual upkeep_report upkeep(std::string_view queue, const upkeep_request& chores, timestamp now) = 0;
+
+    virtual queue_status status(std::string_view queue, timestamp now) = 0;
+    virtual std::optional<message> find(std::string_view queue, std::string_view id, bool with_content) = 0;
+    virtual std::vector<message> list(std::string_view queue, message_state state, std::size_t limit,
+                                      std::size_t skip) = 0;
+
+    // Says how many of them were waiting or quarantined.
+    virtual std::size_t retry(std::string_view queue, std::span<const std::string> ids, timestamp now) = 0;
+    virtual bool drop(std::string_view queue, std::string_view id) = 0;
+    virtual void set_paused(std::string_view queue, const std::optional<std::string>& why) = 0;
+};
+
+}  // namespace seawall::queue

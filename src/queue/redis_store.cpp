@@ -1,0 +1,250 @@
+#include "queue/redis_store.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "queue/redis_script.hpp"
+#include "queue/tokens.hpp"
+#include "store/redis.hpp"
+
+namespace seawall::queue {
+namespace {
+
+using store::command;
+using store::reply;
+
+// Nothing tells us when another sidecar has added a message.
+constexpr std::chrono::milliseconds poll_period{100};
+
+std::int64_t milliseconds_of(timestamp time) {
+    return time.time_since_epoch().count();
+}
+
+timestamp time_in(const reply& field) {
+    return timestamp{timestamp::duration{field.number}};
+}
+
+// Refuses a server that could forget what it has acknowledged.
+void require_durability(store::connection& server) {
+    const auto refuse = [](std::string_view finding) {
+        throw store::misconfigured{
+            fmt::format("{}, so accepted messages could be lost; to take that risk, set accept_loss", finding)};
+    };
+    const auto require = [&](std::string_view setting, std::string_view wanted, std::string_view also_fine = "-") {
+        const reply answer = server.exchange(command{"CONFIG", "GET", setting});
+        if (answer.text.starts_with("LOADING") || answer.text.starts_with("BUSY"))
+            throw store::unavailable{answer.text};
+        if (answer.items.size() != 2) refuse(fmt::format("CONFIG GET does not show its {}", setting));
+        const std::string& value = answer.items[1].text;
+        if (value == wanted || value.starts_with(also_fine)) return;
+        refuse(fmt::format("its {} is \"{}\" and not \"{}\"", setting, value, wanted));
+    };
+    require("appendonly", "yes");
+    require("appendfsync", "always");
+    require("no-appendfsync-on-rewrite", "no");
+    // The volatile policies evict only keys that expire, and a queue's never do.
+    require("maxmemory-policy", "noeviction", "volatile-");
+}
+
+// The script's `read` gives these, in this order, and may leave off the last three.
+struct field {
+    enum place : std::size_t {
+        id,
+        state,
+        key,
+        subject,
+        accepted,
+        due,
+        tries,
+        attempts,
+        reason,
+        since,
+        mark,
+        answer,
+        context,
+        payload,
+        count
+    };
+};
+
+message message_in(reply& found) {
+    std::vector<reply>& fields = found.items;
+    fields.resize(field::count);
+    const auto text = [&](field::place which) { return std::move(fields[which].text); };
+    message read{.id = text(field::id),
+                 .key = text(field::key),
+                 .subject = text(field::subject),
+                 .payload = text(field::payload),
+                 .context = text(field::context),
+                 .accepted = time_in(fields[field::accepted]),
+                 .due = time_in(fields[field::due]),
+                 .tries = static_cast<int>(fields[field::tries].number),
+                 .attempts = static_cast<int>(fields[field::attempts].number),
+                 .reason = text(field::reason),
+                 .answer = text(field::answer)};
+    for (const message_state each : {message_state::delivered, message_state::quarantined}) {
+        if (fields[field::state].text == name_of(each)) read.state = each;
+    }
+    return read;
+}
+
+receipt receipt_in(reply& given) {
+    const std::string& word = given.items.at(0).text;
+    const acceptance result = word == "stored"       ? acceptance::stored
+                              : word == "duplicate"  ? acceptance::duplicate
+                              : word == "key_reused" ? acceptance::key_reused
+                                                     : acceptance::queue_full;
+    return {result, std::move(given.items.at(1).text)};
+}
+
+std::vector<std::string> texts_in(reply& list) {
+    std::vector<std::string> texts;
+    texts.reserve(list.items.size());
+    for (reply& item : list.items) texts.push_back(std::move(item.text));
+    return texts;
+}
+
+class redis_store final : public message_store {
+public:
+    redis_store(const store::address& where, const redis_store_options& options)
+        : server_{where, {.timeout = options.timeout, .vet = options.accept_loss ? nullptr : require_durability}},
+          lease_{std::chrono::ceil<std::chrono::milliseconds>(options.lease).count()} {
+        try {
+            server_.run(command{"PING"});
+        } catch (const store::misconfigured& fault) {
+            throw store_error{fault.what()};
+        } catch (const store::unavailable&) {
+            // It may be starting along with us.
+        }
+    }
+
+    std::vector<receipt> write(std::span<const settlement> settled, std::span<const addition> added,
+                               timestamp now) override {
+        std::vector<command> commands;
+        commands.reserve(settled.size() + added.size());
+        for (const settlement& each : settled) commands.push_back(settling(each));
+        for (const addition& each : added) commands.push_back(adding(each, now));
+        std::vector<reply> replies = guarded([&] { return server_.run_all(commands); });
+
+        // What went through beside a failure is no harm: a settlement may be made twice, and so may a delivery.
+        for (const reply& each : replies) guarded([&] { server_.check(each); });
+        std::vector<receipt> receipts;
+        for (reply& each : std::span{replies}.subspan(settled.size())) receipts.push_back(receipt_in(each));
+        return receipts;
+    }
+
+    claim take(std::string_view queue, const claim_request& wanted, timestamp now) override {
+        reply given = run(step(queue, "take", now, wanted.count, int{wanted.alone}, claim_bytes));
+        const std::int64_t delivered = given.items.at(0).number;
+        claim taken{.look_again = now + poll_period};
+        for (reply& each : given.items.at(1).items) {
+            const reply& last_try = each.items.at(field::mark);
+            const bool others_delivered = last_try.is != reply::kind::nothing && last_try.number < delivered;
+            const timestamp began = time_in(each.items.at(field::since));
+            taken.messages.push_back(
+                {.content = message_in(each), .since = began, .others_delivered = others_delivered});
+        }
+        return taken;
+    }
+
+    upkeep_report upkeep(std::string_view queue, const upkeep_request& chores, timestamp now) override {
+        const std::string before = chores.expire_before ? std::to_string(milliseconds_of(*chores.expire_before)) : "";
+        reply given = run(step(queue, "upkeep", now, before, expiry_reason, milliseconds_of(chores.purge_before),
+                               chores.delivered_room.messages, chores.delivered_room.bytes, chore_size,
+                               fmt::format("{}", fmt::join(chores.held, " "))));
+        return {.lost = texts_in(given.items.at(0)),
+                .expired = texts_in(given.items.at(1)),
+                .more = given.items.at(2).number == 1};
+    }
+
+    queue_status status(std::string_view queue, timestamp now) override {
+        const std::vector<reply> totals = run(step(queue, "status", now)).items;
+        return {.paused = totals.at(0).is == reply::kind::text ? std::optional{totals[0].text} : std::nullopt,
+                .waiting = totals.at(1).number,
+                .quarantined = totals.at(2).number,
+                .delivered = totals.at(3).number,
+                .bytes = totals.at(4).number,
+                .oldest = now - std::min(now, time_in(totals.at(5)))};
+    }
+
+    std::optional<message> find(std::string_view queue, std::string_view wanted, bool with_content) override {
+        reply found = run(step(queue, "find", {}, wanted, int{with_content}));
+        return found.is == reply::kind::list ? std::optional{message_in(found)} : std::nullopt;
+    }
+
+    std::vector<message> list(std::string_view queue, message_state wanted, std::size_t limit,
+                              std::size_t skip) override {
+        reply given = run(step(queue, "list", {}, name_of(wanted), skip, skip + limit - 1));
+        std::vector<message> found;
+        found.reserve(given.items.size());
+        for (reply& each : given.items) found.push_back(message_in(each));
+        return found;
+    }
+
+    std::size_t retry(std::string_view queue, std::span<const std::string> ids, timestamp now) override {
+        command all = step(queue, "retry", now);
+        for (const std::string& each : ids) all.add(each);
+        return run(all).number;
+    }
+
+    bool drop(std::string_view queue, std::string_view wanted) override {
+        return run(step(queue, "drop", {}, wanted)).number == 1;
+    }
+
+    void set_paused(std::string_view queue, const std::optional<std::string>& why) override {
+        run(why ? step(queue, "pause", {}, *why) : step(queue, "resume", {}));
+    }
+
+private:
+    template <class... Arguments>
+    command step(std::string_view queue, std::string_view verb, timestamp now, const Arguments&... arguments) const {
+        return {
+            script_,     1, fmt::format("seawall:queue:{{{}}}", queue), verb, consumer_, lease_, milliseconds_of(now),
+            arguments...};
+    }
+
+    command adding(const addition& added, timestamp now) const {
+        const new_message& content = added.content;
+        const digests sums = digests_of(content);
+        return step(added.queue, "add", now, added.id, milliseconds_of(std::max(now, content.not_before.value_or(now))),
+                    stored_size(content), added.room.messages, added.room.bytes, sums.slot, sums.fingerprint,
+                    content.key, content.subject, content.context, content.payload);
+    }
+
+    command settling(const settlement& how) const {
+        constexpr auto fates =
+            std::to_array<std::string_view>({"released", "rescheduled", "delivered", "rescued", "quarantined"});
+        return step(how.queue, "settle", {}, how.id, fates.at(static_cast<std::size_t>(how.what)),
+                    milliseconds_of(how.due), how.tries, how.attempts, how.reason, how.answer, int{how.pauses});
+    }
+
+    template <class Work>
+    static std::invoke_result_t<Work> guarded(Work work) {
+        try {
+            return work();
+        } catch (const store::unavailable& fault) {
+            throw store_error{fault.what()};
+        }
+    }
+
+    reply run(const command& one) {
+        return guarded([&] { return server_.run(one); });
+    }
+
+    const store::script script_{std::string{redis_script}};
+    const std::string consumer_ = make_idempotency_key();
+    store::redis server_;
+    std::int64_t lease_;
+};
+
+}  // namespace
+
+std::unique_ptr<message_store> open_redis_store(const store::address& where, const redis_store_options& options) {
+    return std::make_unique<redis_store>(where, options);
+}
+
+}  // namespace seawall::queue

@@ -1,0 +1,290 @@
+#include "queue/runtime.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "core/notify.hpp"
+#include "queue/tokens.hpp"
+
+namespace seawall::queue {
+namespace {
+
+constexpr std::chrono::milliseconds upkeep_period{500};
+constexpr std::chrono::milliseconds status_patience{250};
+constexpr std::chrono::seconds flush_patience{5};
+
+bounds bounds_of(const queue_options& options) {
+    return {options.max_messages, static_cast<std::int64_t>(options.max_bytes)};
+}
+
+}  // namespace
+
+runtime::runtime(store_thread& store, std::string name, const queue_options& options, queue_environment around)
+    : store_{store},
+      name_{std::move(name)},
+      around_{std::move(around)},
+      clock_{around_.clock ? *around_.clock : steady_time()},
+      expires_in_store_{!around_.deliver || !around_.last_resort},
+      rules_{name_, options, !expires_in_store_} {
+    if (!around_.deliver) rules_.stop();
+}
+
+// The calendar is not let run backwards, which would reorder messages.
+moment runtime::now() {
+    const instant steady = clock_.now();
+    const auto wall = std::chrono::floor<timestamp::duration>(
+        &clock_ == &steady_time() ? std::chrono::system_clock::now().time_since_epoch() : steady.time_since_epoch());
+    timestamp latest = latest_;
+    while (latest < timestamp{wall} && !latest_.compare_exchange_weak(latest, timestamp{wall})) {
+    }
+    return {steady, std::max(latest, timestamp{wall})};
+}
+
+void runtime::start() {
+    guard lock{mutex_};
+    pump(lock);
+}
+
+bool runtime::stop(duration patience) {
+    guard lock{mutex_};
+    if (stopped_) return true;
+    rules_.stop();
+    pump(lock);
+    const bool finished = changed_.wait_for(lock, patience, [this] { return rules_.in_flight() == 0 && !pumping_; });
+
+    // A courier that owns threads cancels and joins them here, and they still report.
+    changed_.wait(lock, [this] { return !pumping_; });
+    auto couriers =
+        std::make_optional(std::pair{std::exchange(around_.deliver, {}), std::exchange(around_.last_resort, {})});
+    lock.unlock();
+    couriers.reset();
+    lock.lock();
+
+    rules_.abandon();
+    pump(lock);
+    changed_.wait_for(lock, flush_patience, [this] { return rules_.idle() || !unwritten_.empty(); });
+    changed_.wait(lock, [this] { return !pumping_; });
+    stopped_ = true;
+    const auto alarm = std::exchange(alarm_, std::nullopt);
+    lock.unlock();
+    if (alarm) clock_.cancel_alarm(*alarm);
+    return finished;
+}
+
+void runtime::accept(new_message offered, std::function<void(receipt)> done) {
+    if (offered.key.empty()) {
+        offered.key = make_idempotency_key();
+        offered.fresh_key = true;
+    }
+    guard lock{mutex_};
+    const bounds room = bounds_of(rules_.options());
+    const std::uint64_t max_message = rules_.options().max_message;
+    lock.unlock();
+    const std::size_t size = stored_size(offered);
+    if (offered.payload.size() > max_message || size - offered.payload.size() > new_message::max_envelope ||
+        std::cmp_greater(size, room.bytes)) {
+        return done({acceptance::too_large});
+    }
+
+    const timestamp wall = now().wall;
+    if (offered.not_before) {
+        const auto furthest = wall + std::chrono::floor<timestamp::duration>(longest_duration);
+        offered.not_before = std::clamp(*offered.not_before, wall, furthest);
+    }
+    store_thread::added on_added = [self = shared_from_this(), done = std::move(done),
+                                    due = offered.not_before.value_or(wall)](receipt given, const store_fault& fault) {
+        guard held{self->mutex_};
+        // A duplicate or a refusal wrote nothing, so it does not show that a full disk has room again.
+        if (fault || given.result == acceptance::stored) self->note_write(fault);
+        if (given.result == acceptance::stored) self->rules_.expect(due);
+        self->pump(held);
+        held.unlock();
+        done(std::move(given));
+    };
+    addition added{.queue = name_, .id = make_message_id(wall), .content = std::move(offered), .room = room};
+    store_.add(std::move(added), wall, std::move(on_added));
+}
+
+void runtime::reconfigure(const queue_options& options) {
+    guard lock{mutex_};
+    rules_.reconfigure(options, clock_.now());
+    pump(lock);
+}
+
+queue_status runtime::status() {
+    guard lock{mutex_};
+    const std::uint64_t wanted = ++status_asked_;
+    const bool asked = store_.try_post([self = shared_from_this(), wanted](message_store& store) {
+        self->refresh(store);
+        const std::scoped_lock held{self->mutex_};
+        self->status_answered_ = wanted;
+        self->changed_.notify_all();
+    });
+    if (asked) changed_.wait_for(lock, status_patience, [&] { return status_answered_ >= wanted; });
+    queue_status current = seen_;
+    current.available = !reads_fail_ && !writes_fail_;
+    current.in_flight = rules_.in_flight();
+    return current;
+}
+
+// One thread pumps at a time, so deliveries start in order, and a courier that finishes at once does not recurse.
+void runtime::pump(guard& lock) {
+    wanted_again_ = true;
+    if (pumping_ || stopped_) return;
+    pumping_ = true;
+    while (std::exchange(wanted_again_, false)) {
+        const moment at = now();
+        orders given = rules_.next(at);
+        hand_to_store(given, at.steady);
+        set_alarm(lock, std::min(given.ask_again, next_upkeep_));
+        if (given.deliveries.empty() && notices_.empty()) continue;
+        const std::vector<notice> news = std::exchange(notices_, {});
+        lock.unlock();
+        for (const notice& each : news) announce(each, at.steady);
+        for (dispatch& each : given.deliveries) send(std::move(each));
+        lock.lock();
+    }
+    pumping_ = false;
+    changed_.notify_all();
+}
+
+void runtime::hand_to_store(orders& given, instant at) {
+    for (settlement& each : given.settlements) write(std::move(each));
+    if (at >= next_upkeep_) {
+        next_upkeep_ = never;
+        for (settlement& each : std::exchange(unwritten_, {})) write(std::move(each));
+        store_.post([self = shared_from_this()](message_store& store) { self->upkeep(store); });
+    }
+    if (!given.claim) return;
+    store_.post(
+        [self = shared_from_this(), wanted = *given.claim](message_store& store) { self->take(store, wanted); });
+}
+
+// An alarm that rings too early does no harm, so it is only ever brought forward.
+void runtime::set_alarm(guard& lock, instant at) {
+    if (at >= alarm_at_) return;
+    alarm_at_ = at;
+    const auto replaced = alarm_;
+    lock.unlock();
+    if (replaced) clock_.cancel_alarm(*replaced);
+    const auto alarm = clock_.set_alarm(at, [self = shared_from_this()] {
+        guard held{self->mutex_};
+        self->alarm_at_ = never;
+        self->pump(held);
+    });
+    lock.lock();
+    alarm_ = alarm;
+}
+
+void runtime::announce(const notice& what, instant at) const {
+    detail::notify(around_.on_event,
+                   {.kind = what.kind, .at = at, .source = name_, .message_id = what.id, .detail = what.detail});
+}
+
+void runtime::send(dispatch order) {
+    auto done = [self = shared_from_this(), id = order.content->id](delivery how) {
+        guard lock{self->mutex_};
+        if (self->stopped_) return;
+        self->rules_.finished(id, std::move(how), self->now());
+        self->pump(lock);
+    };
+    (order.last_resort ? around_.last_resort : around_.deliver)(std::move(order.content), std::move(done));
+}
+
+void runtime::write(settlement what) {
+    store_.settle(std::move(what), [self = shared_from_this()](settlement written, const store_fault& fault) {
+        guard lock{self->mutex_};
+        if (fault) {
+            self->note_write(fault);
+            self->unwritten_.push_back(std::move(written));
+        } else {
+            if (written.what != settlement::fate::released) self->note_write(fault);
+            self->rules_.settled(written);
+            if (written.pauses) self->note_pause(written.reason);
+            if (written.what == settlement::fate::quarantined) {
+                self->notices_.push_back({event_kind::message_quarantined, written.id, written.reason});
+            }
+        }
+        self->pump(lock);
+    });
+}
+
+void runtime::take(message_store& store, const claim_request& wanted) {
+    const timestamp wall = now().wall;
+    claim taken{.look_again = wall + upkeep_period};
+    const store_fault fault = fault_of([&] { taken = store.take(name_, wanted, wall); });
+    guard lock{mutex_};
+    note_health(reads_fail_, fault);
+    rules_.claimed(std::move(taken));
+    pump(lock);
+}
+
+void runtime::upkeep(message_store& store) {
+    const moment at = now();
+    guard lock{mutex_};
+    const queue_options& options = rules_.options();
+    const auto before = [&](duration span) { return at.wall - std::chrono::ceil<timestamp::duration>(span); };
+    upkeep_request chores{.held = rules_.held(),
+                          .purge_before = before(std::min(options.keep_delivered, options.retention)),
+                          .delivered_room = bounds_of(options)};
+    // With a last resort, an expired message has to be claimed, so that it can be tried there.
+    if (expires_in_store_) chores.expire_before = before(options.retention);
+    lock.unlock();
+
+    upkeep_report report;
+    const store_fault fault = fault_of([&] { report = store.upkeep(name_, chores, at.wall); });
+
+    lock.lock();
+    if (fault) note_write(fault);
+    for (const std::string& id : report.lost) rules_.lose(id);
+    for (std::string& id : report.expired) {
+        notices_.push_back({event_kind::message_quarantined, std::move(id), std::string{expiry_reason}});
+    }
+    next_upkeep_ = report.more ? at.steady : at.steady + upkeep_period;
+    lock.unlock();
+    refresh(store);
+}
+
+void runtime::refresh(message_store& store) {
+    queue_status stored;
+    const store_fault fault = fault_of([&] { stored = store.status(name_, now().wall); });
+    guard lock{mutex_};
+    note_health(reads_fail_, fault);
+    if (!fault) {
+        note_pause(stored.paused);
+        seen_ = std::move(stored);
+    }
+    pump(lock);
+}
+
+void runtime::revived() {
+    guard lock{mutex_};
+    rules_.expect({});
+    pump(lock);
+}
+
+void runtime::dropped(const std::string& id) {
+    guard lock{mutex_};
+    rules_.lose(id);
+    pump(lock);
+}
+
+void runtime::note_pause(const std::optional<std::string>& why) {
+    rules_.set_paused(why.has_value());
+    if (why.has_value() != seen_.paused.has_value()) {
+        notices_.push_back({why ? event_kind::queue_paused : event_kind::queue_resumed, {}, why.value_or("")});
+    }
+    seen_.paused = why;
+}
+
+void runtime::note_health(bool& failing, const store_fault& fault) {
+    const bool was_failing = reads_fail_ || writes_fail_;
+    // A store that was out of reach has come back, so the writes that failed meanwhile say nothing more.
+    if (reads_fail_ && !fault) reads_fail_ = writes_fail_ = false;
+    failing = fault.has_value();
+    if (was_failing == (reads_fail_ || writes_fail_)) return;
+    notices_.push_back({fault ? event_kind::queue_unavailable : event_kind::queue_available, {}, fault.value_or("")});
+}
+
+}  // namespace seawall::queue

@@ -1,0 +1,83 @@
+// Drives one queue: carries its dispatcher's orders to the store, the couriers and the clock, and brings back the news.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "queue/dispatcher.hpp"
+#include "queue/store_thread.hpp"
+
+namespace seawall::queue {
+
+// Thread-safe. Callbacks share its ownership, and may come after `stop`: they then touch nothing outside it.
+class runtime : public std::enable_shared_from_this<runtime> {
+public:
+    runtime(store_thread& store, std::string name, const queue_options& options, queue_environment around);
+
+    void start();
+    bool stop(duration patience);
+    void accept(new_message offered, std::function<void(receipt)> done);
+    void reconfigure(const queue_options& options);
+    queue_status status();
+
+    // On the store's thread, after an operator's change.
+    void refresh(message_store& store);
+    void revived();
+    void dropped(const std::string& id);
+
+    const std::string& name() const { return name_; }
+    moment now();
+
+private:
+    using guard = std::unique_lock<std::mutex>;
+    struct notice {
+        event_kind kind;
+        std::string id{};
+        std::string detail{};
+    };
+
+    void pump(guard& lock);
+    void hand_to_store(orders& given, instant at);
+    void set_alarm(guard& lock, instant at);
+    void announce(const notice& what, instant at) const;
+    void send(dispatch order);
+    void write(settlement what);
+    void take(message_store& store, const claim_request& wanted);
+    void upkeep(message_store& store);
+    void note_pause(const std::optional<std::string>& why);
+    void note_health(bool& failing, const store_fault& fault);
+    void note_write(const store_fault& fault) { note_health(writes_fail_, fault); }
+
+    store_thread& store_;
+    const std::string name_;
+    queue_environment around_;
+    time_source& clock_;
+    const bool expires_in_store_;
+    std::atomic<timestamp> latest_{};
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    dispatcher rules_;
+    bool pumping_ = false;
+    bool wanted_again_ = false;
+    bool stopped_ = false;
+    std::optional<time_source::alarm_id> alarm_;
+    instant alarm_at_ = never;
+    instant next_upkeep_{};
+    std::vector<settlement> unwritten_;
+    std::vector<notice> notices_;
+    queue_status seen_;
+    std::uint64_t status_asked_ = 0;
+    std::uint64_t status_answered_ = 0;
+    bool reads_fail_ = false;
+    bool writes_fail_ = false;  // alone, as on a full disk
+};
+
+}  // namespace seawall::queue

@@ -1,0 +1,13 @@
+// The queues of one machine, in one SQLite file.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "queue/message_store.hpp"
+
+namespace seawall::queue {
+
+std::unique_ptr<message_store> open_sqlite_store(const std::filesystem::path& folder);
+
+}  // namespace seawall::queue

@@ -1,0 +1,143 @@
+#include "queue/state_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include <seawall/queue.hpp>
+
+namespace seawall::queue {
+namespace {
+
+namespace fs = std::filesystem;
+using open_folder = std::unique_ptr<DIR, int (*)(DIR*)>;
+
+constexpr std::int64_t application_id = 0x5357'5155;  // "SWQU"
+// Files of every earlier version must go on opening. docs/stored-layouts.md describes each.
+constexpr std::int64_t file_version = 1;
+
+constexpr std::string_view schema = R"(
+CREATE TABLE queues (
+    number INTEGER PRIMARY KEY, name BLOB NOT NULL UNIQUE, paused BLOB,
+    waiting INTEGER NOT NULL DEFAULT 0, quarantined INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0,
+    delivered INTEGER NOT NULL DEFAULT 0, rescued INTEGER NOT NULL DEFAULT 0,
+    kept INTEGER NOT NULL DEFAULT 0, kept_bytes INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE messages (
+    number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, queue INTEGER NOT NULL, state INTEGER NOT NULL DEFAULT 0,
+    accepted INTEGER NOT NULL, since INTEGER NOT NULL, due INTEGER NOT NULL, size INTEGER NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0, mark INTEGER,
+    slot BLOB, fingerprint BLOB, key BLOB NOT NULL, subject BLOB NOT NULL, reason BLOB, answer BLOB);
+CREATE TABLE contents (number INTEGER PRIMARY KEY, context BLOB NOT NULL, payload BLOB NOT NULL);
+CREATE INDEX by_due ON messages (queue, state, due);
+CREATE INDEX by_age ON messages (queue, since) WHERE state = 0;
+CREATE UNIQUE INDEX by_slot ON messages (queue, slot) WHERE slot IS NOT NULL;
+)";
+
+[[noreturn]] void fail_on(const fs::path& path, std::string_view action) {
+    throw store_error{fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(errno))};
+}
+
+fs::path log_of(const fs::path& file) {
+    return file.string() + "-wal";
+}
+
+// A new name survives a power cut only once its folder has been synced.
+void sync_folder(const fs::path& folder) {
+    const open_folder opened{opendir(folder.c_str()), closedir};
+    if (!opened || fsync(dirfd(opened.get())) != 0) fail_on(folder, "sync");
+}
+
+void make_folder(const fs::path& folder) {
+    if (fs::exists(folder)) return;
+    make_folder(folder.parent_path());
+    if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail_on(folder, "make the folder");
+    sync_folder(folder.parent_path());
+}
+
+// The kernel frees the lock however the process ends.
+open_folder lock_folder(const fs::path& folder) {
+    make_folder(folder);
+    open_folder opened{opendir(folder.c_str()), closedir};
+    if (!opened) fail_on(folder, "open the folder");
+    if (flock(dirfd(opened.get()), LOCK_EX | LOCK_NB) == 0) return opened;
+    if (errno != EWOULDBLOCK) fail_on(folder, "lock");
+    throw store_error{folder.string() + " is in use by another process; each needs a state folder of its own"};
+}
+
+// Made under another name, so that a file which is there but empty is always a damaged one.
+void create_file(const fs::path& file) {
+    if (fs::exists(log_of(file))) {
+        throw store_error{fmt::format("{} is missing, but its log {} is there", file.string(), log_of(file).string())};
+    }
+    const fs::path draft = file.string() + ".new";
+    fs::remove(draft);
+    // SQLite gives the log the same permissions.
+    const int made = open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (made < 0) fail_on(draft, "create");
+    close(made);
+    database{draft}.run_script(fmt::format(
+        "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {} COMMIT;",
+        application_id, file_version, schema));
+    fs::rename(draft, file);
+    sync_folder(file.parent_path());
+}
+
+void inspect(database& opened, const fs::path& file) {
+    const auto value_of = [&](const char* pragma) {
+        rows found = opened.query(pragma);
+        found.next();
+        return found;
+    };
+    if (value_of("PRAGMA application_id").number(0) != application_id) {
+        throw store_error{file.string() + " is damaged, or is not a Seawall queue file"};
+    }
+    if (const std::int64_t version = value_of("PRAGMA user_version").number(0); version > file_version) {
+        throw store_error{fmt::format("{} is from a newer Seawall: its layout is version {}, and this release reads {}",
+                                      file.string(), version, file_version)};
+    }
+    if (const std::string finding = value_of("PRAGMA quick_check(1)").bytes(0); finding != "ok") {
+        throw store_error{fmt::format("{} is damaged: {}", file.string(), finding.substr(finding.rfind('\n') + 1))};
+    }
+}
+
+database open_file(const fs::path& file) {
+    if (!fs::exists(file)) create_file(file);
+    // SQLite would take it for new, and delete its log.
+    if (fs::is_empty(file)) throw store_error{file.string() + " is damaged: it is empty"};
+
+    database opened{file};
+    const auto spare_log = [&](bool spare) {
+        opened.check(sqlite3_db_config(opened.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int{spare}, nullptr));
+    };
+    // Closing folds the log into the file, which must not happen to one that is refused.
+    spare_log(fs::exists(log_of(file)));
+    opened.run_script("PRAGMA locking_mode = EXCLUSIVE");
+    inspect(opened, file);
+    spare_log(false);
+
+    // A copy from a backup may have come with wider permissions.
+    for (const fs::path& each : {file, log_of(file)}) {
+        if (fs::exists(each)) fs::permissions(each, fs::perms::owner_read | fs::perms::owner_write);
+    }
+    opened.run_script(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY;"
+        "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 16777216");
+    return opened;
+}
+
+}  // namespace
+
+state_folder::state_folder(const fs::path& folder) try
+    : lock_{lock_folder(fs::absolute(folder))}, file_{open_file(fs::absolute(folder) / "queues.db")} {
+} catch (const fs::filesystem_error& error) {
+    throw store_error{fmt::format("cannot use {}: {}", folder.string(), error.code().message())};
+}
+
+}  // namespace seawall::queue

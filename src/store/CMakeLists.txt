@@ -1,0 +1,1 @@
+seawall_library(store seawall::seawall PkgConfig::hiredis OpenSSL::SSL Boost::url fmt::fmt)

@@ -1,0 +1,173 @@
+#include "store/connection.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/time.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <system_error>
+
+#include <hiredis/hiredis.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+namespace seawall::store {
+namespace {
+
+timeval as_timeval(duration span) {
+    // 0 would mean no timeout at all.
+    const auto micros = std::max<std::int64_t>(1, std::chrono::ceil<std::chrono::microseconds>(span).count());
+    return {.tv_sec = micros / 1'000'000, .tv_usec = micros % 1'000'000};
+}
+
+reply converted(const redisReply& parsed) {
+    reply made;
+    switch (parsed.type) {
+        case REDIS_REPLY_NIL: break;
+        case REDIS_REPLY_INTEGER: return {.is = reply::kind::number, .number = parsed.integer};
+        case REDIS_REPLY_ARRAY:
+            made.is = reply::kind::list;
+            for (const redisReply* item : std::span{parsed.element, parsed.elements}) {
+                made.items.push_back(converted(*item));
+            }
+            break;
+        default:
+            made.is = parsed.type == REDIS_REPLY_ERROR ? reply::kind::error : reply::kind::text;
+            made.text.assign(parsed.str, parsed.len);
+            std::from_chars(parsed.str, parsed.str + parsed.len, made.number);
+    }
+    return made;
+}
+
+// OpenSSL writes with write(), so a server that has hung up would otherwise end the process.
+void block_sigpipe() {
+    sigset_t pipe;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
+}
+
+}  // namespace
+
+connection::connection(const address& where, duration connect_timeout, duration timeout)
+    : context_{redisConnectWithTimeout(where.host.c_str(), where.port, as_timeval(connect_timeout)), redisFree},
+      bytes_{nullptr, BIO_free_all} {
+    if (!context_) throw std::bad_alloc{};
+    if (context_->err != 0) throw unavailable{std::string{"cannot connect: "} + context_->errstr};
+    block_sigpipe();
+    fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
+    set_timeout(connect_timeout);
+    bytes_.reset(BIO_new_socket(context_->fd, BIO_NOCLOSE));
+    if (where.tls) start_tls(where);
+    log_in(where);
+    set_timeout(timeout);
+}
+
+void connection::set_timeout(duration longest_silence) {
+    if (redisSetTimeout(context_.get(), as_timeval(longest_silence)) != REDIS_OK) throw unavailable{context_->errstr};
+}
+
+void connection::start_tls(const address& where) {
+    const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> settings{SSL_CTX_new(TLS_client_method()), SSL_CTX_free};
+    SSL_CTX_set_min_proto_version(settings.get(), TLS1_2_VERSION);
+    SSL_CTX_set_verify(settings.get(), SSL_VERIFY_PEER, nullptr);
+    if (where.ca_file.empty()) {
+        SSL_CTX_set_default_verify_paths(settings.get());
+    } else if (SSL_CTX_load_verify_file(settings.get(), where.ca_file.c_str()) != 1) {
+        throw misconfigured{"cannot read a certificate from " + where.ca_file};
+    }
+    BIO* secure = BIO_new_ssl(settings.get(), 1);
+    if (!secure) throw std::bad_alloc{};
+    bytes_.reset(BIO_push(secure, bytes_.release()));
+
+    SSL* session = nullptr;
+    BIO_get_ssl(secure, &session);
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), where.host.c_str()) != 1) {
+        SSL_set1_host(session, where.host.c_str());
+        SSL_set_tlsext_host_name(session, where.host.c_str());
+    }
+    ERR_clear_error();
+    while (errno = 0, BIO_do_handshake(secure) != 1) {
+        if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
+            throw misconfigured{std::string{"its certificate is not trusted: "} +
+                                X509_verify_cert_error_string(verdict)};
+        }
+        check_transfer();
+    }
+}
+
+void connection::log_in(const address& where) {
+    std::vector<command> steps;
+    if (!where.user.empty()) {
+        steps.emplace_back("AUTH", where.user, where.password);
+    } else if (!where.password.empty()) {
+        steps.emplace_back("AUTH", where.password);
+    }
+    // Even database 0, since the answer shows whether a password is wanted.
+    steps.emplace_back("SELECT", where.database);
+    for (const reply& answer : exchange(steps)) {
+        if (answer.is != reply::kind::error) continue;
+        const bool passing = answer.text.starts_with("LOADING") || answer.text.starts_with("BUSY") ||
+                             answer.text.starts_with("ERR max number of clients");
+        if (passing) throw unavailable{answer.text};
+        throw misconfigured{"cannot log in: " + answer.text};
+    }
+}
+
+std::vector<reply> connection::exchange(std::span<const command> commands) {
+    std::string wire;
+    for (const command& each : commands) each.append_to(wire);
+    ERR_clear_error();
+    send(wire);
+    std::vector<reply> replies(commands.size());
+    for (reply& each : replies) each = receive();
+    return replies;
+}
+
+bool connection::ended() const {
+    pollfd watched{.fd = context_->fd, .events = POLLRDHUP, .revents = 0};
+    return poll(&watched, 1, 0) > 0;
+}
+
+void connection::send(std::string_view bytes) {
+    while (!bytes.empty()) {
+        std::size_t written = 0;
+        errno = 0;
+        if (BIO_write_ex(bytes_.get(), bytes.data(), bytes.size(), &written) != 1) check_transfer();
+        bytes.remove_prefix(written);
+    }
+}
+
+reply connection::receive() {
+    for (std::array<char, 16384> piece;;) {
+        void* parsed = nullptr;
+        if (redisReaderGetReply(context_->reader, &parsed) != REDIS_OK) {
+            throw unavailable{std::string{"it does not answer as Redis does: "} + context_->reader->errstr};
+        }
+        if (const std::unique_ptr<void, void (*)(void*)> owned{parsed, freeReplyObject}; owned) {
+            return converted(*static_cast<const redisReply*>(parsed));
+        }
+        std::size_t size = 0;
+        errno = 0;
+        if (BIO_read_ex(bytes_.get(), piece.data(), piece.size(), &size) != 1) check_transfer();
+        redisReaderFeed(context_->reader, piece.data(), size);
+    }
+}
+
+// After a transfer that failed. It returns only if a signal was the cause.
+void connection::check_transfer() const {
+    const int error = errno;
+    if (error == EINTR) return;
+    if (error == EAGAIN) throw unavailable{"it did not answer in time"};
+    if (error != 0) throw unavailable{std::generic_category().message(error)};
+    const char* tls_error = ERR_reason_error_string(ERR_get_error());
+    throw unavailable{tls_error ? std::string{"TLS failed: "} + tls_error : "it closed the connection"};
+}
+
+}  // namespace seawall::store

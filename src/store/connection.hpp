@@ -1,0 +1,45 @@
+// One blocking connection to Redis. hiredis connects and parses; the bytes pass through OpenSSL, because Debian's
+// hiredis has no TLS of its own.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <seawall/time.hpp>
+
+#include "store/address.hpp"
+#include "store/command.hpp"
+
+struct redisContext;
+struct bio_st;
+
+namespace seawall::store {
+
+// It throws `unavailable`, and is of no use afterwards. It blocks SIGPIPE on the thread that makes it.
+class connection {
+public:
+    // Connects, logs in and selects the database.
+    connection(const address& where, duration connect_timeout, duration timeout);
+
+    // Sends them all, and then reads a reply to each. An error is a reply like any other.
+    std::vector<reply> exchange(std::span<const command> commands);
+    reply exchange(const command& one) { return std::move(exchange({&one, 1}).front()); }
+
+    // Whether the server has hung up since the last reply.
+    bool ended() const;
+
+private:
+    void set_timeout(duration longest_silence);
+    void start_tls(const address& where);
+    void log_in(const address& where);
+    void send(std::string_view bytes);
+    reply receive();
+    void check_transfer() const;
+
+    std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+    std::unique_ptr<bio_st, void (*)(bio_st*)> bytes_;
+};
+
+}  // namespace seawall::store

@@ -1,0 +1,120 @@
+// The file: who may open it, what is refused, and how large it grows.
+#include "queue/sqlite.hpp"
+
+#include <map>
+
+#include <gmock/gmock.h>
+
+#include "queue/sqlite_store.hpp"
+#include "queue/writing.hpp"
+#include "store/scratch_folder.hpp"
+
+namespace seawall::queue {
+namespace {
+
+namespace fs = std::filesystem;
+
+class state_file : public writing {
+protected:
+    state_file() { stored = open_sqlite_store(folder); }
+    ~state_file() override { stored.reset(); }
+
+    std::map<fs::path, std::string> files() const {
+        std::map<fs::path, std::string> all;
+        for (const auto& each : fs::directory_iterator{folder}) all[each.path()] = store::contents_of(each.path());
+        return all;
+    }
+
+    void expect_refused_untouched(const std::string& words) const {
+        const auto before = files();
+        EXPECT_THAT([&] { open_sqlite_store(folder); }, testing::ThrowsMessage<store_error>(testing::HasSubstr(words)));
+        EXPECT_TRUE(files() == before);
+    }
+
+    store::scratch_folder scratch;
+    fs::path folder = scratch.path() / "deep" / "state";
+    fs::path file = folder / "queues.db";
+};
+
+TEST_F(state_file, is_private_to_its_owner) {
+    add_all({"a"});
+    EXPECT_EQ(fs::status(folder).permissions(), fs::perms::owner_all);
+    EXPECT_EQ(files().size(), 2U);
+    for (const auto& [path, bytes] : files()) {
+        EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write) << path;
+    }
+}
+
+TEST_F(state_file, has_one_user_at_a_time) {
+    expect_refused_untouched("in use by another process");
+    stored.reset();
+    EXPECT_NO_THROW(open_sqlite_store(folder));
+}
+
+TEST_F(state_file, from_a_newer_release_is_refused_untouched) {
+    stored.reset();
+    database{file}.run_script("PRAGMA user_version = 2");
+    expect_refused_untouched("from a newer Seawall: its layout is version 2");
+}
+
+TEST_F(state_file, from_a_newer_release_that_crashed_keeps_its_log) {
+    stored.reset();
+    {
+        database newer{file};
+        sqlite3_db_config(newer.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+        newer.run_script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA user_version = 2");
+    }
+    ASSERT_EQ(files().size(), 2U);
+    expect_refused_untouched("from a newer Seawall");
+    fs::remove(file);
+    expect_refused_untouched("is missing, but its log");
+}
+
+TEST_F(state_file, that_is_damaged_is_refused_untouched) {
+    for (int i = 0; i < 50; ++i) put(std::to_string(i), {.payload = std::string(900, 'x'), .key = std::to_string(i)});
+    stored.reset();
+    const std::string sound = store::contents_of(file);
+    for (const std::string& damaged : {std::string{}, std::string(5000, 'x'), sound.substr(0, sound.size() / 2),
+                                       std::string{sound}.replace(sound.size() - 8192, 4096, 4096, '\xff')}) {
+        std::ofstream{file, std::ios::binary} << damaged;
+        expect_refused_untouched("queues.db is damaged");
+    }
+}
+
+TEST_F(state_file, of_another_program_is_refused_untouched) {
+    stored.reset();
+    fs::resize_file(file, 0);
+    database{file}.run_script("CREATE TABLE accounts (id)");
+    expect_refused_untouched("not a Seawall queue file");
+}
+
+TEST_F(state_file, reuses_the_space_of_finished_messages) {
+    const auto size_after_wave = [&](int wave) {
+        std::vector<addition> added;
+        std::vector<settlement> settled;
+        for (int i = 0; i < 500; ++i) {
+            const std::string id = std::to_string(wave * 1000 + i);
+            added.push_back({"q", id, {.payload = std::string(1500, 'x'), .key = id}, room});
+            settled.push_back({.queue = "q", .id = id, .what = fate::delivered, .answer = std::string(500, 'y')});
+        }
+        stored->write({}, added, now);
+        stored->write(settled, {}, now);
+        stored->upkeep("q", {.purge_before = now, .delivered_room = room}, now);
+        stored.reset();
+        stored = open_sqlite_store(folder);
+        return fs::file_size(file);
+    };
+    const std::uintmax_t first = size_after_wave(1);
+    for (int wave = 2; wave < 7; ++wave) EXPECT_LE(size_after_wave(wave), first + first / 10);
+}
+
+// The file was written by the release that introduced its version. It must never be made again.
+TEST_F(state_file, of_version_1_opens) {
+    stored.reset();
+    fs::copy_file(SEAWALL_OLD_LAYOUTS "/version-1.db", file, fs::copy_options::overwrite_existing);
+    stored = open_sqlite_store(folder);
+    expect_the_kept_example();
+}
+
+}  // namespace
+}  // namespace seawall::queue

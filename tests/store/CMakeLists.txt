@@ -1,0 +1,1 @@
+seawall_tests(store seawall_store)

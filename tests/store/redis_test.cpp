@@ -1,0 +1,125 @@
+#include <gmock/gmock.h>
+
+#include "store/redis_server.hpp"
+
+namespace seawall::store {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+using testing::ThrowsMessage;
+
+std::string ping(const address& where) {
+    return redis{where, redis_server::patient()}.run(command{"PING"}).text;
+}
+
+TEST(url, gives_user_password_database_and_tls) {
+    EXPECT_EQ(parse_url("redis://cache"), (address{.host = "cache"}));
+    EXPECT_EQ(parse_url("rediss://ann:p%40ss@[::1]:7000/3"),
+              (address{.host = "::1", .port = 7000, .user = "ann", .password = "p@ss", .database = 3, .tls = true}));
+    EXPECT_EQ(parse_url("redis://:secret@cache/")->password, "secret");
+    EXPECT_EQ(parse_url("redis://secret@cache")->password, "secret");
+    EXPECT_EQ(to_string(*parse_url("redis://ann:secret@[::1]/2")), "redis://[::1]:6379/2");
+}
+
+TEST(url, is_refused_when_any_part_is_wrong) {
+    for (const char* text : {"", "cache:6379", "http://cache", "redis://", "redis://cache:99999", "redis://cache:0",
+                             "redis://cache/x", "redis://cache/-1", "redis://cache/1/2", "redis://cache?db=1"}) {
+        EXPECT_FALSE(parse_url(text)) << text;
+    }
+}
+
+TEST(redis, carries_any_bytes_as_data_in_the_chosen_database) {
+    const redis_server server;
+    redis client{{.port = server.port(), .database = 2}, redis_server::patient()};
+    const std::string awkward = std::string{"a\r\nFLUSHALL\r\n\0b", 15} + std::string(300'000, 'x');
+    client.run(command{"SET", "key", awkward});
+    EXPECT_EQ(client.run(command{"GET", "key"}).text, awkward);
+    EXPECT_EQ(server.run(command{"GET", "key"}).is, reply::kind::nothing);
+}
+
+TEST(redis, loads_a_script_whenever_the_server_has_forgotten_it) {
+    const redis_server server;
+    redis client{server.where(), redis_server::patient()};
+    const script count{"return redis.call('INCRBY', KEYS[1], ARGV[1])"};
+    EXPECT_EQ(client.run(command{count, 1, "n", 5}).number, 5);
+    server.run(command{"SCRIPT", "FLUSH"});
+    const auto replies =
+        client.run_all(std::vector{command{count, 1, "n", 1}, command{"NOPE"}, command{count, 1, "n", 2}});
+    EXPECT_EQ(replies[0].number, 6);
+    EXPECT_EQ(replies[1].is, reply::kind::error);
+    EXPECT_EQ(replies[2].number, 8);
+}
+
+TEST(redis, logs_in_and_never_repeats_the_password) {
+    const redis_server server{{"--requirepass", "right"}};
+    EXPECT_EQ(ping({.port = server.port(), .password = "right"}), "PONG");
+    EXPECT_EQ(ping({.port = server.port(), .user = "default", .password = "right"}), "PONG");
+    EXPECT_THAT([&] { ping({.port = server.port(), .password = "hunter2"}); },
+                ThrowsMessage<misconfigured>(AllOf(HasSubstr("cannot log in"), Not(HasSubstr("hunter2")))));
+    EXPECT_THAT([&] { ping(server.where()); }, ThrowsMessage<misconfigured>(HasSubstr("NOAUTH")));
+}
+
+TEST(redis, a_restart_between_commands_costs_none_of_them) {
+    redis_server server;
+    redis client{server.where(), redis_server::patient()};
+    client.run(command{"SET", "key", "kept"});
+    server.kill();
+    server.start();
+    EXPECT_EQ(client.run(command{"GET", "key"}).text, "kept");
+}
+
+TEST(redis, a_late_reply_is_not_taken_for_the_next_command) {
+    const redis_server server;
+    redis client{server.where(), {.connect_timeout = 30s, .timeout = 200ms}};
+    const auto echo = [&](const std::string& text) {
+        try {
+            return client.run(command{"ECHO", text}).text;
+        } catch (const unavailable& fault) {
+            return std::string{fault.what()};
+        }
+    };
+    ASSERT_TRUE(net::eventually([&] { return echo("first") == "first"; }));
+    server.freeze();
+    EXPECT_THAT(echo("late"), HasSubstr("did not answer in time"));
+    server.thaw();
+    EXPECT_TRUE(net::eventually([&] {
+        const std::string heard = echo("next");
+        EXPECT_NE(heard, "late");
+        return heard == "next";
+    }));
+}
+
+TEST(redis, an_open_breaker_refuses_without_asking_the_server) {
+    redis_server server;
+    redis client{server.where(), {.breaker = {.failures = 1, .open_for = 1h}}};
+    server.kill();
+    EXPECT_THROW(client.run(command{"PING"}), unavailable);
+    server.start();
+    EXPECT_THAT([&] { client.run(command{"PING"}); }, ThrowsMessage<unavailable>(HasSubstr("cannot connect")));
+}
+
+TEST(redis, tls_needs_a_trusted_certificate_for_that_host) {
+    const scratch_folder keys;
+    const std::string key = keys.path() / "key.pem";
+    const std::string certificate = keys.path() / "certificate.pem";
+    const std::string make =
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
+        "-addext subjectAltName=IP:127.0.0.1 -keyout " +
+        key + " -out " + certificate + " 2>/dev/null";
+    ASSERT_EQ(std::system(make.c_str()), 0);
+    const redis_server server{{"--port", "0", "--tls-port", "PORT", "--tls-cert-file", certificate, "--tls-key-file",
+                               key, "--tls-auth-clients", "no"}};
+
+    EXPECT_EQ(ping({.port = server.port(), .tls = true, .ca_file = certificate}), "PONG");
+    EXPECT_THAT([&] { ping({.port = server.port(), .tls = true}); },
+                ThrowsMessage<misconfigured>(HasSubstr("not trusted")));
+    EXPECT_THAT([&] { ping({.host = "localhost", .port = server.port(), .tls = true, .ca_file = certificate}); },
+                ThrowsMessage<misconfigured>(HasSubstr("hostname mismatch")));
+    EXPECT_THROW(ping(server.where()), unavailable);
+}
+
+}  // namespace
+}  // namespace seawall::store
