@@ -87,7 +87,7 @@ TEST(tunable_service, every_distribution_has_the_mean_that_was_asked_for) {
         random_source random{1};
         duration total{};
         for (int draw = 0; draw < 20'000; ++draw) total += draw_service_time(settings, random);
-        EXPECT_NEAR(total / 20'000 / 1.0ms, 12, 0.4) << static_cast<int>(spread);
+        EXPECT_NEAR(std::chrono::duration<double>{total}.count() / 20'000, 0.012, 0.0004) << static_cast<int>(spread);
     }
 }
 

@@ -20,7 +20,7 @@ TEST(load_generator, sends_rate_times_length_requests_at_even_times) {
     ASSERT_EQ(results.size(), 50);
     std::ranges::sort(results, {}, &result::number);
     EXPECT_TRUE(std::ranges::all_of(results, &result::succeeded));
-    EXPECT_NEAR((results.back().due - results.front().due) / 1.0ms, 245, 0.01);
+    EXPECT_EQ(std::chrono::round<std::chrono::microseconds>(results.back().due - results.front().due), 245ms);
     EXPECT_EQ(target.seen().requests, 50);
 }
 
