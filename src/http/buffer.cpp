@@ -1,5 +1,6 @@
 #include "http/buffer.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -27,7 +28,7 @@ void buffer::make_room(std::size_t bytes) {
     } else {
         const std::size_t capacity = std::max(block_size, std::bit_ceil(kept.size() + bytes));
         auto larger = take_storage(capacity);
-        std::ranges::copy(kept, larger.get());
+        kept.copy(larger.get(), kept.size());
         clear();
         storage_ = std::move(larger);
         capacity_ = capacity;

@@ -2,7 +2,6 @@
 // so a busy worker allocates nothing and an idle connection costs no buffer.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -33,7 +32,8 @@ public:
     void append(const Pieces&... pieces) {
         const std::size_t total = (std::string_view{pieces}.size() + ...);
         char* out = prepare(total).data();
-        ((out = std::ranges::copy(std::string_view{pieces}, out).out), ...);
+        // Not std::ranges::copy, which libstdc++ 12 compiles to a loop over bytes.
+        ((out += std::string_view{pieces}.copy(out, std::string_view::npos)), ...);
         commit(total);
     }
 

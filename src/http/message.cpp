@@ -47,6 +47,15 @@ constexpr auto known_names = std::to_array<std::pair<std::string_view, known>>({
 constexpr auto name_length = [](const auto& entry) { return entry.first.size(); };
 static_assert(std::ranges::is_sorted(known_names, {}, name_length));
 
+constexpr auto first_of_length = [] {
+    std::array<std::uint8_t, known_names.back().first.size() + 2> first{};
+    for (std::size_t length = 0; length < first.size(); ++length) {
+        first[length] = static_cast<std::uint8_t>(std::ranges::lower_bound(known_names, length, {}, name_length) -
+                                                  known_names.begin());
+    }
+    return first;
+}();
+
 template <class Predicate>
 std::optional<std::string_view> only_match(const std::vector<field>& fields, Predicate matches) {
     const auto first = std::ranges::find_if(fields, matches);
@@ -57,9 +66,9 @@ std::optional<std::string_view> only_match(const std::vector<field>& fields, Pre
 }  // namespace
 
 known recognise(std::string_view name) {
-    auto entry = std::ranges::lower_bound(known_names, name.size(), {}, name_length);
-    for (; entry != known_names.end() && entry->first.size() == name.size(); ++entry) {
-        if (std::ranges::equal(name, entry->first, {}, to_lower)) return entry->second;
+    if (name.size() + 1 >= first_of_length.size()) return known::other;
+    for (std::size_t at = first_of_length[name.size()]; at < first_of_length[name.size() + 1]; ++at) {
+        if (std::ranges::equal(name, known_names[at].first, {}, to_lower)) return known_names[at].second;
     }
     return known::other;
 }

@@ -52,21 +52,36 @@ std::optional<std::string_view> target::assign(std::string_view text) {
     segments_.clear();
     loose_segments_.clear();
     if (path_.empty()) path_ = "/";
-    if (path_ == "*") return std::nullopt;
+    if (path_ == "*" || split_if_plain()) return std::nullopt;
 
-    const bool escaped = std::ranges::any_of(path_, [](char letter) { return letter == '%' || letter == '\\'; });
-    if (escaped && path_.find("%00") != std::string_view::npos) return "the path has a NUL";
-    if (escaped || path_.find("/.") != std::string_view::npos) resolve_dot_segments();
+    if (path_.find("%00") != std::string_view::npos) return "the path has a NUL";
+    resolve_dot_segments();
 
     // Segments point into this, so it must not move while it grows. Each of the two readings is at most the path.
     decoded_.clear();
     if (decoded_.capacity() < 2 * path_.size()) decoded_.reserve(2 * path_.size());
     split(false, segments_);
-    if (escaped) split(true, loose_segments_);
+    split(true, loose_segments_);
     // Some servers would resolve these and some would not, so no route can be said to match.
     if (has_dot_segment(segments_) || has_dot_segment(loose_segments_)) return "the path has a disguised dot segment";
     if (std::ranges::equal(segments_, loose_segments_, {}, &segment::name, &segment::name)) loose_segments_.clear();
     return std::nullopt;
+}
+
+// Most paths have nothing to decode or resolve, and their segments can point straight into the text.
+bool target::split_if_plain() {
+    std::size_t start = 0;
+    for (std::size_t at = 0; at <= path_.size(); ++at) {
+        const char letter = at < path_.size() ? path_[at] : '/';
+        if (letter == '/') {
+            if (at > start) segments_.push_back({path_.substr(start, at - start), at});
+            start = at + 1;
+        } else if (letter == '%' || letter == '\\' || letter == ';' || (letter == '.' && at == start)) {
+            segments_.clear();
+            return false;
+        }
+    }
+    return true;
 }
 
 // RFC 3986, section 5.2.4.

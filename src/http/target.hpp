@@ -38,6 +38,7 @@ public:
     std::optional<std::string> parameter(std::string_view name) const;
 
 private:
+    bool split_if_plain();
     void resolve_dot_segments();
     void split(bool loosely, std::vector<segment>& into);
 
