@@ -53,6 +53,8 @@ struct refusal {
 // Under overload, sheddable work is refused first and critical work last.
 enum class priority : std::uint8_t { critical, normal, sheddable };
 
+std::string_view name_of(priority value);
+
 // What a caller says about one call.
 struct call_options {
     bool idempotent = false;  // doing it twice is harmless

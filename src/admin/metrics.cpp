@@ -129,6 +129,19 @@ labels label(std::string name, std::string_view value) {
     return with({}, std::move(name), value);
 }
 
+void add_pressure(exposition& out, const pressure_status& status) {
+    const auto& [memory, descriptors] = status.reading;
+    out.gauge("memory_used_bytes", "Resident memory, without mapped files.", {}, memory.used);
+    out.gauge("memory_ceiling_bytes", "The ceiling on memory.", {}, memory.ceiling);
+    out.gauge("descriptors_used", "Open file descriptors.", {}, descriptors.used);
+    out.gauge("descriptors_ceiling", "The ceiling on file descriptors.", {}, descriptors.ceiling);
+    for (const priority rank : {priority::critical, priority::normal, priority::sheddable}) {
+        out.gauge("pressure_shedding", "1 while Seawall's own pressure refuses this priority.",
+                  label("priority", name_of(rank)), status.shedding && rank >= *status.shedding);
+    }
+    out.counter("pressure_refused_total", "Requests refused for Seawall's own pressure.", {}, status.refused);
+}
+
 }  // namespace
 
 std::string metrics_text(const snapshot& taken) {
@@ -148,6 +161,11 @@ std::string metrics_text(const snapshot& taken) {
     for (const auto& [name, status] : taken.bulkheads)
         add_bulkhead(out, "shared_bulkhead", label("bulkhead", name), status);
     for (const auto& [name, status] : taken.limits) add_limit(out, label("limit", name), status);
+    for (const auto& [name, share] : taken.brownouts) {
+        out.gauge("brownout_ratio", "The share of optional requests that go straight to their fallback.",
+                  label("dependency", name), share);
+    }
+    add_pressure(out, taken.pressure);
     return out.text();
 }
 

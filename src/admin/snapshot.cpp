@@ -1,5 +1,6 @@
 #include "admin/snapshot.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 
@@ -39,6 +40,13 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
     for (std::size_t index = 0; index < view.routes.size(); ++index) {
         taken.routes.push_back({view.policy->routes[index].name, view.routes[index]});
     }
+    for (std::size_t index = 0; index < view.dependencies.size(); ++index) {
+        const pipeline& guards = view.dependencies[index];
+        const auto is_optional = [&](const config::route& each) { return each.optional && each.to == guards.name(); };
+        if (std::ranges::any_of(view.policy->routes, is_optional))
+            taken.brownouts.push_back({guards.name(), view.brownouts[index]->skipped_share(guards.overloaded(), now)});
+    }
+    taken.pressure = view.pressure;
     return taken;
 }
 

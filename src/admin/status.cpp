@@ -87,6 +87,15 @@ json::object as_json(const sidecar::request_counts& route) {
             {"responses", std::move(responses)}};
 }
 
+json::object as_json(const pressure_status& pressure) {
+    const auto use = [](const resource_use& of) { return json::object{{"used", of.used}, {"ceiling", of.ceiling}}; };
+    return {{"enabled", pressure.enabled},
+            {"memory", use(pressure.reading.memory)},
+            {"descriptors", use(pressure.reading.descriptors)},
+            {"shedding", pressure.shedding ? json::value(name_of(*pressure.shedding)) : json::value()},
+            {"refused", pressure.refused}};
+}
+
 template <class Status>
 json::object as_json(const std::vector<named<Status>>& items) {
     json::object all;
@@ -99,12 +108,16 @@ json::object as_json(const std::vector<named<Status>>& items) {
 std::string status_json(const snapshot& taken) {
     json::object listeners;
     for (const auto& [name, address] : taken.listeners) listeners[name] = to_string(address);
+    json::object brownouts;
+    for (const auto& [name, share] : taken.brownouts) brownouts[name] = json::object{{"skipped_share", share}};
     return json::serialize(json::object{{"ready", taken.ready},
                                         {"connections", taken.connections},
                                         {"listeners", std::move(listeners)},
                                         {"dependencies", as_json(taken.dependencies)},
                                         {"limits", as_json(taken.limits)},
                                         {"bulkheads", as_json(taken.bulkheads)},
+                                        {"brownouts", std::move(brownouts)},
+                                        {"pressure", as_json(taken.pressure)},
                                         {"routes", as_json(taken.routes)},
                                         {"unrouted", as_json(taken.unrouted)}}) +
            '\n';

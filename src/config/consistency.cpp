@@ -85,6 +85,9 @@ void check_routes(policy& loaded, report& found) {
         if (several_listeners && next.listener.empty()) {
             found.add(path + ".listener", "`listener` is required, because there are several");
         }
+        if (next.optional && next.fallbacks.empty() && !found.is_faulty(path + ".fallback")) {
+            found.add(path + ".optional", "an optional route needs a `fallback` to answer with");
+        }
         check_targets(loaded, next, path, found);
         if (next.prefix.empty() || next.listener.empty() || found.is_faulty(path + ".prefix")) continue;
 
@@ -125,6 +128,8 @@ void check_consistency(policy& loaded, report& found) {
 }
 
 void check_options(const policy& loaded, report& found) {
+    if (const auto error = validate(loaded.pressure); error && !found.is_faulty("pressure"))
+        found.add("pressure." + error->option, error->problem);
     check_each("limits", loaded.limits, found);
     check_each("bulkheads", loaded.bulkheads, found);
     check_each("dependencies", loaded.dependencies, found);

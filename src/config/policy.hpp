@@ -13,6 +13,7 @@
 
 #include <seawall/options.hpp>
 #include <seawall/outcome.hpp>
+#include <seawall/pressure.hpp>
 
 #include "config/position.hpp"
 #include "net/address.hpp"
@@ -162,6 +163,7 @@ struct route {
     request_key share_by{};  // whose call it is, for the bulkhead's `share`; global is nobody's
     std::optional<bool> idempotent{};
     bool stream = false;
+    bool optional = false;  // it then has a fallback
     std::vector<fallback> fallbacks{};
 };
 
@@ -173,6 +175,7 @@ struct policy {
     drain_settings drain{};
     std::vector<network> trusted_proxies{};
     inbound_settings inbound{};
+    pressure_options pressure{};
     std::vector<limit> limits{};
     std::vector<shared_bulkhead> bulkheads{};
     std::vector<dependency> dependencies{};

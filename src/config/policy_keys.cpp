@@ -55,6 +55,22 @@ binding inbound_keys(inbound_settings& into) {
     });
 }
 
+binding pressure_keys(pressure_options& into) {
+    return either({
+        word("true").by_default("`true`"),
+        word("false", [&into] { into.enabled = off; }),
+        section({
+            {"memory", size(into.memory, 1).by_default("the system's"), "The ceiling on resident memory."},
+            {"descriptors", large_count(into.descriptors, 1).by_default("the system's"),
+             "The ceiling on open file descriptors."},
+            {"sheddable", share(into.sheddable),
+             "The share of either ceiling from which `sheddable` routes are refused."},
+            {"normal", share(into.normal), "The same for `normal` routes."},
+            {"critical", share(into.critical), "The same for `critical` routes."},
+        }),
+    });
+}
+
 binding limit_keys(limit& into) {
     limiter_options& options = into.options;
     into.respond = static_response{.status = 429};
@@ -106,6 +122,7 @@ binding policy_keys(policy& into, const defined_names& names) {
         {"drain", drain_keys(into.drain), "What happens on SIGTERM."},
         {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
         {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},
+        {"pressure", pressure_keys(into.pressure), "Refuses requests as Seawall itself runs out of room."},
         {"limits", named(into.limits, limit_keys), "Quotas for callers. Routes that name the same limit share it."},
         {"bulkheads", named(into.bulkheads, shared_keys), "Ceilings that several dependencies share."},
         {"dependencies", named(into.dependencies, [&names](dependency& item) { return dependency_keys(item, names); }),

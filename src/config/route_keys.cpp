@@ -159,6 +159,7 @@ binding route_keys(route& into, const defined_names& names) {
          choice(into.priority,
                 {{"critical", priority::critical}, {"normal", priority::normal}, {"sheddable", priority::sheddable}}),
          "Under overload, `sheddable` is refused first and `critical` last."},
+        {"optional", flag(into.optional), "Answers with the fallback while the dependency is overloaded."},
         {"share_by", caller_key(into.share_by),
          "What tells callers apart for the bulkhead's `share`. `global` holds none to it."},
         {"idempotent", flag(into.idempotent).by_default("by method"), "Whether a request may be repeated."},

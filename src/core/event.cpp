@@ -82,6 +82,11 @@ std::string_view name_of(reason value) {
     return names.at(static_cast<std::size_t>(value));
 }
 
+std::string_view name_of(priority value) {
+    constexpr std::array<std::string_view, 3> names{"critical", "normal", "sheddable"};
+    return names[static_cast<std::size_t>(value)];
+}
+
 std::string_view name_of(event_kind kind) {
     constexpr auto names = std::to_array<std::string_view>({"retry",
                                                             "retry_denied",

@@ -55,6 +55,11 @@ public:
         write_status_line(status, reason);
     }
 
+    void close_afterwards() override {
+        keep_alive_ = false;
+        must_linger_ = true;
+    }
+
     void end_head(const framing& body) override {
         body_form form = http_1_0_ ? body_form::until_close : body_form::chunked;
         if (body.length) form = body_form::counted;

@@ -75,6 +75,8 @@ public:
     virtual void send_interim(unsigned status, const field_list& fields) = 0;
     // The body is dropped where the method or the status allows none.
     virtual void begin_response(unsigned status, std::string_view reason) = 0;
+    // Before `end_head`: the caller's connection, if it has one, is given up after this response.
+    virtual void close_afterwards() {}
 
 protected:
     ~server_stream() = default;

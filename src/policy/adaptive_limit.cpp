@@ -98,7 +98,8 @@ void adaptive_limit::steer(double stretched) {
 void adaptive_limit::judge_dip(const latency_reading& seen) {
     const bool slower = seen.mean > marked * unloaded_->mean && seen.quick > marked * unloaded_->quick;
     // Still slow. That is the service itself only if latency stays level when the limit falls again.
-    if (slower && !(slow_dip_ && std::abs(seen.mean / slow_dip_->mean - 1) < 0.2 + 0.1 * spread())) {
+    const bool level = slow_dip_ && std::abs(seen.mean / slow_dip_->mean - 1) < 0.2 + 0.1 * spread();
+    if (slower && !level) {
         slow_dip_ = seen;
         return set(0.6 * std::min(limit_, round_.in_flight()));
     }

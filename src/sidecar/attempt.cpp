@@ -31,10 +31,10 @@ constexpr problem broke_off = bad_response("the response broke off", "http_respo
 constexpr problem too_long = bad_response("the response exceeds max_response", "http_response_body_size");
 constexpr problem not_http{.reason = ending::bad_response};
 
-// Fault injection: a body of the right length, with the wrong bytes.
-void spoil(http::buffer& body) {
+// Fault injection: a body of the right length, with the wrong bytes. Each attempt is wrong in its own way.
+void spoil(http::buffer& body, attempt_id attempt) {
     std::string wrong{body.view()};
-    for (char& byte : wrong) byte ^= 1;
+    for (char& byte : wrong) byte = static_cast<char>(byte ^ (1 + (attempt - 1) % 255));
     body.clear();
     body.append(wrong);
 }
@@ -197,7 +197,7 @@ void attempt::hold_body() {
     }
     more_to_hold_ = state == progress::more;
     if (state == progress::done || (!voting && (held_.size() >= enough || now() >= hold_until()))) {
-        if (order_.spoil) spoil(held_);
+        if (order_.spoil) spoil(held_, id());
         if (voting) judged_.vote = std::hash<std::string_view>{}(held_.view()) + head_.status;
         if (state == progress::done) return finish();
         stage_ = stage::answered;

@@ -95,6 +95,7 @@ void exchange::find_route() {
                         route_->settings.max_body.value_or(plan_->policy.inbound.max_body));
     if (request_.body.fault()) return answer(*request_.body.fault());
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
+    if (shed_for_pressure()) return;
     const duration total =
         std::min(route_->to.settings.options.timeout.total, route_->settings.timeout.value_or(duration::max()));
     gate_.start(request_, *route_, std::min(request_.deadline, request_.arrived + total), *this);
@@ -125,7 +126,7 @@ void exchange::pass_limits() {
             return fall_back();
         }
     }
-    start_call(primary_, route_->to, false);
+    if (!brown_out()) start_call(primary_, route_->to, false);
 }
 
 void exchange::refuse_quota(const quota& refusal) {

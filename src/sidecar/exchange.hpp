@@ -44,6 +44,10 @@ private:
     void follow_call();
     void check_caller();
 
+    // In shedding.cpp. Each is true if it took the request off its way to the dependency.
+    bool shed_for_pressure();
+    bool brown_out();
+
     // In fallbacks.cpp.
     void fall_back();
     bool try_fallback(const fallback& choice);

@@ -24,6 +24,8 @@ const endpoint* dependency::find_endpoint(std::string_view url, std::size_t like
 
 plan::plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous)
     : policy{std::move(loaded)}, routers(policy.listeners.size()) {
+    pressure = previous ? previous->pressure : std::make_shared<pressure_guard>();
+    pressure->reconfigure(policy.pressure);
     for (const config::shared_bulkhead& settings : policy.bulkheads) {
         const auto* old = previous ? config::find_named(previous->bulkheads, settings.name) : nullptr;
         if (old) old->guard->reconfigure(settings.options);
@@ -50,6 +52,7 @@ void plan::add_dependency(const config::dependency& settings, const server_optio
 
     dependency added{settings, old ? old->guards : pipeline{settings.name, guards, {.on_event = options.on_event}},
                      old ? old->open_streams : std::make_shared<std::atomic<int>>()};
+    added.optional_work = old ? old->optional_work : std::make_shared<brownout>();
     for (const config::endpoint& where : settings.endpoints) {
         // A name keeps its last good answer across a reload.
         const endpoint* known = old ? old->find_endpoint(where.url, added.endpoints.size()) : nullptr;

@@ -27,6 +27,7 @@ struct dependency {
     pipeline guards;
     std::shared_ptr<std::atomic<int>> open_streams;
     std::vector<endpoint> endpoints{};
+    std::shared_ptr<brownout> optional_work{};
 
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
@@ -63,6 +64,7 @@ public:
     plan& operator=(const plan&) = delete;
 
     const config::policy policy;
+    std::shared_ptr<pressure_guard> pressure;
     std::vector<server_view::shared_bulkhead> bulkheads;
     std::vector<limit> limits;
     std::vector<dependency> dependencies;

@@ -13,6 +13,7 @@
 
 #include "http/listener.hpp"
 #include "sidecar/plan.hpp"
+#include "sidecar/pressure_sampler.hpp"
 #include "sidecar/worker.hpp"
 
 namespace seawall::sidecar {
@@ -72,6 +73,7 @@ public:
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
             workers_.back()->adopt(plan_);
         }
+        sampler_ = sample_pressure(plan_->pressure, options_.read_pressure);
         for (const config::listener& settings : plan_->policy.listeners) listen(settings);
         for (const auto& each : workers_) {
             threads_.emplace_back([&loop = each->loop](const std::stop_token& stop) {
@@ -92,7 +94,9 @@ public:
         seen.policy = {now, &now->policy};
         seen.bulkheads = now->bulkheads;
         seen.connections = connections_;
+        seen.pressure = now->pressure->status();
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
+        for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
         for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
         for (const route& each : now->routes) {
             request_counts& totals = seen.routes.emplace_back();
@@ -183,6 +187,7 @@ private:
     std::vector<std::unique_ptr<worker>> workers_;
     std::vector<std::unique_ptr<http::listener>> listeners_;
     std::vector<std::jthread> threads_;
+    std::jthread sampler_;
 };
 
 server::server(config::policy policy, server_options options)

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <seawall/brownout.hpp>
 #include <seawall/event.hpp>
 #include <seawall/pipeline.hpp>
+#include <seawall/pressure.hpp>
 #include <seawall/rate_limiter.hpp>
 
 #include "http/name_service.hpp"
@@ -23,6 +25,7 @@ namespace seawall::sidecar {
 struct server_options {
     listener on_event{};  // every pipeline's events. Called on a worker, so it must not block
     http::name_service names{};
+    std::function<pressure_reading()> read_pressure = seawall::read_pressure;
 };
 
 struct bound_listener {
@@ -42,13 +45,15 @@ struct server_view {
     };
 
     std::shared_ptr<const config::policy> policy;
-    // These four are in the policy's order.
+    // These five are in the policy's order.
     std::vector<pipeline> dependencies;
+    std::vector<std::shared_ptr<const brownout>> brownouts;  // of each dependency
     std::vector<limit> limits;
     std::vector<shared_bulkhead> bulkheads;
     std::vector<request_counts> routes;
     request_counts unrouted;  // malformed, or matching no route
     std::size_t connections = 0;
+    pressure_status pressure;
 };
 
 class server {
