@@ -13,7 +13,8 @@ namespace seawall {
 
 namespace detail {
 class blocking_call;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
-}
+class caller;
+}  // namespace detail
 
 // C++ cannot interrupt a blocking call, so the function must pass its deadline or its stop token on to whatever
 // blocks. Use an attempt on the function's own thread; its stop token may go anywhere.
@@ -41,6 +42,7 @@ public:
 
 private:
     friend class detail::blocking_call;
+    friend class detail::caller;
     struct stopper;
 
     [[nodiscard]] bool cancelled() const;

@@ -63,6 +63,11 @@ void add_route(exposition& out, const labels& route, const sidecar::request_coun
         out.counter("responses_total", "Responses sent to callers, by status class.",
                     with(route, "class", fmt::format("{}xx", index + 1)), counts.status_classes[index]);
     }
+    for (std::size_t index = 0; index < counts.cache_lookups.size(); ++index) {
+        out.counter("cache_lookups_total", "Requests to a route's cache, by what it had.",
+                    with(route, "result", name_of(static_cast<sidecar::cache_result>(index))),
+                    counts.cache_lookups[index]);
+    }
     auto& latency =
         out.histogram("request_duration_seconds", "Time from a request's head to its response's head.", route);
     latency.sample_sum = in_seconds(duration{counts.latency_nanoseconds});

@@ -145,6 +145,12 @@ struct request_cost {
     std::string header{};  // if not empty, this header gives the cost
 };
 
+struct cache_settings {
+    std::uint64_t max_bytes = std::uint64_t{64} * 1024 * 1024;
+
+    bool operator==(const cache_settings&) const = default;
+};
+
 struct route {
     std::string name{};                   // unique; as given, or else made of what it matches, as "POST /bank"
     std::string prefix{};                 // as written
@@ -164,6 +170,8 @@ struct route {
     std::optional<bool> idempotent{};
     bool stream = false;
     bool optional = false;  // it then has a fallback
+    std::optional<cache_settings> cache{};
+    bool collapse = false;
     std::vector<fallback> fallbacks{};
 };
 

@@ -123,6 +123,17 @@ binding route_name(std::string& into) {
     });
 }
 
+binding cache_keys(std::optional<cache_settings>& into) {
+    const auto given = std::make_shared<cache_settings>();
+    const auto turn_on = [&into, given] { into = *given; };
+    binding settings = section({
+        {"max_bytes", size(given->max_bytes, std::uint64_t{64} * 1024), "The memory that the route's cache may take."},
+    });
+    return either(
+               {word("true", turn_on), word("false"), std::move(settings).then([turn_on](const input&) { turn_on(); })})
+        .by_default("`false`");
+}
+
 }  // namespace
 
 binding response_keys(static_response& into) {
@@ -164,12 +175,12 @@ binding route_keys(route& into, const defined_names& names) {
          "What tells callers apart for the bulkhead's `share`. `global` holds none to it."},
         {"idempotent", flag(into.idempotent).by_default("by method"), "Whether a request may be repeated."},
         {"stream", flag(into.stream), "Treats every response as a stream. Event streams are recognised without it."},
+        {"cache", cache_keys(into.cache), "Stores answers to GET, as their `Cache-Control` allows."},
+        {"collapse", flag(into.collapse), "Identical GETs that overlap in time share one call."},
         {"fallback", list_of(into.fallbacks, [&names](fallback& item) { return fallback_keys(item, names); }),
          "What to answer when the call fails. The first that can answer does."},
         unsupported("queue"),
         unsupported("auth"),
-        unsupported("cache"),
-        unsupported("collapse"),
     });
 }
 

@@ -81,6 +81,10 @@ std::optional<std::string_view> field_list::only(std::string_view name) const {
     return only_match(fields_, [name](const field& line) { return equals_ignoring_case(line.name, name); });
 }
 
+bool field_list::has(std::string_view name) const {
+    return std::ranges::any_of(fields_, [name](const field& line) { return equals_ignoring_case(line.name, name); });
+}
+
 bool field_list::lists(known id, std::string_view token) const {
     return has(id) && std::ranges::any_of(
                           fields_, [&](const field& line) { return line.id == id && has_token(line.value, token); });

@@ -65,6 +65,7 @@ public:
     bool empty() const { return fields_.empty(); }
 
     bool has(known id) const { return (present_ & bit(id)) != 0; }
+    bool has(std::string_view name) const;
     // The field's value; nothing if it is missing or repeated.
     std::optional<std::string_view> only(known id) const { return has(id) ? find_only(id) : std::nullopt; }
     std::optional<std::string_view> only(std::string_view name) const;

@@ -50,6 +50,7 @@ void exchange::on_ready() {
     wake_at_ = never;
     if (stage_ != stage::over) check_caller();
     if (stage_ == stage::limits) pass_limits();
+    if (stage_ == stage::following) follow_leader();
     if (stage_ == stage::calling) follow_call();
     if (stage_ == stage::relaying) relay();
     if (stage_ != stage::over) return timer_.set(wake_at_);
@@ -74,6 +75,7 @@ void exchange::reset() {
     substitute_.reset();
     // Only now does the caller get the last of its response, so its next request finds the slot free.
     request_.caller.reset();
+    sharing_.reset();
     request_.body.forget();
     request_.id = {};
     route_ = nullptr;
@@ -96,9 +98,13 @@ void exchange::find_route() {
     if (request_.body.fault()) return answer(*request_.body.fault());
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
     if (shed_for_pressure()) return;
+    gate_.start(request_, *route_, wait_deadline(), *this);
+}
+
+instant exchange::wait_deadline() const {
     const duration total =
         std::min(route_->to.settings.options.timeout.total, route_->settings.timeout.value_or(duration::max()));
-    gate_.start(request_, *route_, std::min(request_.deadline, request_.arrived + total), *this);
+    return std::min(request_.deadline, request_.arrived + total);
 }
 
 void exchange::check_caller() {
@@ -119,7 +125,12 @@ void exchange::pass_limits() {
         return;
     }
     if (!verdict) return refuse_quota(verdict);
+    if (route_->shared) return start_sharing();
+    call_dependency();
+}
 
+void exchange::call_dependency() {
+    const instant now = home_.loop.now();
     for (const dependency* needed : route_->required) {
         if (const auto refused = needed->guards.breaker().peek(now)) {
             unmet_requirement_ = problem_for(refused->reason, needed->settings.name, refused->retry_after);
@@ -192,6 +203,8 @@ void exchange::relay_response_of(const call& answered) {
     const bool is_primary = &answered == &primary_;
     // The other call may still hold a slot, for an error that nobody will read.
     (is_primary ? substitute_ : primary_).reset();
+    if (sharing_ && answer_if_not_modified(head)) return;
+    if (!route_->invalidates.empty()) invalidate_after(head);
     if (is_primary && route_->keeps_stale && !source_->is_stream()) {
         recording_ = note_answer(home_.stale, request_, *route_, head, home_.loop.now());
     }
@@ -268,6 +281,8 @@ void exchange::end(ending how) {
 }
 
 request_tally& exchange::tally() const {
+    // A background refresh was counted when its caller was answered.
+    if (sharing_ && sharing_->detached()) return home_.uncounted;
     return route_ != nullptr ? (*route_->tallies)[home_.index] : home_.unrouted;
 }
 

@@ -12,6 +12,7 @@
 #include "sidecar/call.hpp"
 #include "sidecar/quota_gate.hpp"
 #include "sidecar/request.hpp"
+#include "sidecar/sharing.hpp"
 #include "sidecar/stale_store.hpp"
 
 namespace seawall::sidecar {
@@ -30,7 +31,7 @@ public:
     void reject(http::stream_ptr<http::server_stream> caller, const problem& why);
 
 private:
-    enum class stage : std::uint8_t { limits, calling, relaying, over };
+    enum class stage : std::uint8_t { limits, following, calling, relaying, over };
 
     void on_ready() override;
     waker make_waker() override;
@@ -38,8 +39,11 @@ private:
     void reset();
 
     void find_route();
+    // How long the request may wait for anything before its call.
+    instant wait_deadline() const;
     void pass_limits();
     void refuse_quota(const quota& refusal);
+    void call_dependency();
     void start_call(call& which, const dependency& to, bool drop_credentials);
     void follow_call();
     void check_caller();
@@ -47,6 +51,17 @@ private:
     // In shedding.cpp. Each is true if it took the request off its way to the dependency.
     bool shed_for_pressure();
     bool brown_out();
+
+    // In exchange_sharing.cpp. Those that return true have ended the exchange.
+    void start_sharing();
+    void lead_or_follow();
+    void call_alone();
+    void follow_leader();
+    void answer_as_leader_did(const shared_response& shared);
+    void answer_from_cache(ending how);
+    bool answer_if_not_modified(const http::response_head& head);
+    bool cover_failure();
+    void invalidate_after(const http::response_head& head);
 
     // In fallbacks.cpp.
     void fall_back();
@@ -75,6 +90,7 @@ private:
     request request_;
     std::string share_key_;
     quota_gate gate_;
+    std::unique_ptr<sharing> sharing_;
 
     call primary_;
     call substitute_;

@@ -8,6 +8,7 @@
 namespace seawall::sidecar {
 
 void exchange::fall_back() {
+    if (sharing_ && cover_failure()) return;
     const std::string_view reason = primary_.response() != nullptr ? "failed" : name_of(failure_of(primary_).reason);
     while (next_fallback_ < route_->fallbacks.size()) {
         const fallback& choice = route_->fallbacks[next_fallback_++];

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include "sidecar/shared_answers.hpp"
+
 namespace seawall::sidecar {
 namespace {
 
@@ -11,6 +13,17 @@ template <class Part>
 const Part* named(const std::vector<Part>& parts, std::string_view name) {
     const auto found = std::ranges::find_if(parts, [name](const Part& part) { return part.settings.name == name; });
     return found == parts.end() ? nullptr : &*found;
+}
+
+// Whether what was stored for the old route is still what the new one would be told.
+bool asks_the_same(const route& old, const route& next) {
+    const config::route& was = old.settings;
+    const config::route& is = next.settings;
+    return was.to == is.to && was.prefix == is.prefix && was.strip_prefix == is.strip_prefix && was.cache == is.cache &&
+           std::ranges::equal(old.to.settings.endpoints, next.to.settings.endpoints, {}, &config::endpoint::url,
+                              &config::endpoint::url) &&
+           std::ranges::equal(old.to.settings.headers.set, next.to.settings.headers.set, {}, &net::header::value,
+                              &net::header::value);
 }
 
 }  // namespace
@@ -43,6 +56,7 @@ plan::plan(config::policy loaded, const server_options& options, std::size_t wor
         const route* old = previous ? named(previous->routes, settings.name) : nullptr;
         add_route(settings, old ? old->tallies : std::make_shared<tally_per_worker>(workers));
     }
+    connect_sharing(previous);
 }
 
 void plan::add_dependency(const config::dependency& settings, const server_options& options, const dependency* old) {
@@ -78,6 +92,23 @@ void plan::add_route(const config::route& settings, std::shared_ptr<tally_per_wo
     const auto listener_index = config::find_named(policy.listeners, settings.listener) - policy.listeners.data();
     routers[listener_index].add(settings, routes.size());
     routes.push_back(std::move(added));
+}
+
+void plan::connect_sharing(const plan* previous) {
+    for (route& reader : routes) {
+        const config::route& settings = reader.settings;
+        if (!settings.cache && !settings.collapse) continue;
+        const route* old = previous ? named(previous->routes, settings.name) : nullptr;
+        reader.shared = old && old->shared && asks_the_same(*old, reader)
+                            ? old->shared
+                            : std::make_shared<shared_answers>(settings.cache ? settings.cache->max_bytes : 0);
+        for (route& writer : routes) {
+            // Only `methods` can send the reads and the writes of one URL down different routes.
+            const bool split = writer.settings.to == settings.to && writer.settings.listener == settings.listener &&
+                               !(writer.settings.methods.empty() && settings.methods.empty());
+            if (&writer == &reader || split) writer.invalidates.push_back(reader.shared.get());
+        }
+    }
 }
 
 }  // namespace seawall::sidecar

@@ -17,6 +17,8 @@
 
 namespace seawall::sidecar {
 
+class shared_answers;
+
 struct endpoint {
     const config::endpoint& settings;
     http::host host;
@@ -52,6 +54,8 @@ struct route {
     std::vector<const limit*> limits{};
     std::vector<const dependency*> required{};
     std::vector<fallback> fallbacks{};
+    std::shared_ptr<shared_answers> shared{};    // only with `cache` or `collapse`
+    std::vector<shared_answers*> invalidates{};  // what a write through this route outdates
     bool keeps_stale = false;
     bool keeps_no_store = false;
 };
@@ -74,6 +78,7 @@ public:
 private:
     void add_dependency(const config::dependency& settings, const server_options& options, const dependency* old);
     void add_route(const config::route& settings, std::shared_ptr<tally_per_worker> tallies);
+    void connect_sharing(const plan* previous);
 };
 
 }  // namespace seawall::sidecar

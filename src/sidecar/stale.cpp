@@ -10,7 +10,6 @@
 #include "http/text.hpp"
 
 namespace seawall::sidecar {
-namespace {
 
 bool is_harmless(std::string_view name) {
     static constexpr auto harmless = std::to_array<std::string_view>({
@@ -34,7 +33,6 @@ bool is_harmless(std::string_view name) {
                                [name](std::string_view listed) { return http::equals_ignoring_case(name, listed); });
 }
 
-// The dependency says that its answer depends on something that the key leaves out.
 bool varies_beyond_key(const http::field_list& fields) {
     for (const http::field& line : fields) {
         if (!http::equals_ignoring_case(line.name, "Vary")) continue;
@@ -52,32 +50,35 @@ bool is_replayed(const http::field& line) {
            !http::starts_with_ignoring_case(line.name, "Seawall-");
 }
 
-}  // namespace
-
-std::string same_get_key(const request& original, const config::route& route) {
-    const http::request_head& head = original.head;
-    if (head.method != "GET" || head.body.has_body) return {};
-
+void append_telling_fields(std::string& key, const request& original,
+                           const std::function<bool(std::string_view)>& is_ignored) {
     const auto by_name = [](const http::field* left, const http::field* right) {
         return std::ranges::lexicographical_compare(left->name, right->name, {}, http::to_lower, http::to_lower);
     };
     std::vector<const http::field*> telling;
-    for (const http::field& line : head.fields) {
+    for (const http::field& line : original.head.fields) {
         // These two are part of the URL when a trusted proxy sent them, and are replaced otherwise.
         const bool names_url = line.id == http::known::x_forwarded_host || line.id == http::known::x_forwarded_proto;
-        if (names_url ? original.from_trusted_proxy : !is_harmless(line.name)) {
+        if (names_url ? original.from_trusted_proxy : !is_ignored(line.name)) {
             telling.insert(std::ranges::upper_bound(telling, &line, by_name), &line);
         }
     }
 
-    // No part can hold a line break, so no two requests can run together into one key.
-    std::string key = fmt::format("{}\n{}\n{}\n{}{}", route.name, route.to, head.authority, original.target.path(),
-                                  original.target.query());
     for (const http::field* line : telling) {
         key += '\n';
         for (const char letter : line->name) key += http::to_lower(letter);
         key.append(":").append(line->value);
     }
+}
+
+std::string same_get_key(const request& original, const config::route& route) {
+    const http::request_head& head = original.head;
+    if (head.method != "GET" || head.body.has_body) return {};
+
+    // No part can hold a line break, so no two requests can run together into one key.
+    std::string key = fmt::format("{}\n{}\n{}\n{}{}", route.name, route.to, head.authority, original.target.path(),
+                                  original.target.query());
+    append_telling_fields(key, original, is_harmless);
     return key;
 }
 

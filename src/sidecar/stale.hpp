@@ -1,6 +1,7 @@
 // The rules of the `stale` fallback: which GETs are the same, which answers are kept, and how one is served.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,6 +12,17 @@
 #include "sidecar/stale_store.hpp"
 
 namespace seawall::sidecar {
+
+// Whether a request field is one of those, such as a trace id, in which the same GET may differ.
+bool is_harmless(std::string_view name);
+// Whether the dependency says that its answer depends on one of those.
+bool varies_beyond_key(const http::field_list& fields);
+// Whether a response field is stored.
+bool is_replayed(const http::field& line);
+
+// Adds the request's fields to `key`, in order of name.
+void append_telling_fields(std::string& key, const request& original,
+                           const std::function<bool(std::string_view)>& is_ignored);
 
 // Equal for two requests only if neither could be shown something that is not its own. Empty if it is no plain GET.
 std::string same_get_key(const request& original, const config::route& route);

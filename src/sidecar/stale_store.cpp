@@ -7,7 +7,7 @@ namespace seawall::sidecar {
 namespace {
 
 std::size_t weight_of(const stored_response& response) {
-    constexpr std::size_t bookkeeping = 128;
+    constexpr std::size_t bookkeeping = 256;
     std::size_t bytes = sizeof response + bookkeeping + response.key.capacity() + response.body.capacity();
     for (const net::header& line : response.fields) bytes += sizeof line + line.name.size() + line.value.size();
     return bytes;
@@ -32,7 +32,7 @@ void stale_store::keep(std::shared_ptr<const stored_response> response) {
     home.bytes += weight_of(*response);
     home.by_use.push_front(std::move(response));
     home.by_key.emplace(key, home.by_use.begin());
-    while (home.bytes > capacity / shards_.size()) home.erase(home.by_use.back()->key);
+    while (home.bytes > max_bytes_ / shards_.size()) home.erase(home.by_use.back()->key);
 }
 
 void stale_store::forget(std::string_view key) {

@@ -1,4 +1,4 @@
-// The last good answer to each GET, for `stale` fallbacks. Thread-safe, and bounded in bytes.
+// Responses by key: the last good ones for `stale` fallbacks, or a route's cache. Thread-safe, and bounded in bytes.
 #pragma once
 
 #include <array>
@@ -32,6 +32,8 @@ public:
     static constexpr std::size_t max_body = std::size_t{1024} * 1024;
     static constexpr std::size_t capacity = 64 * max_body;
 
+    explicit stale_store(std::size_t max_bytes = capacity) : max_bytes_{max_bytes} {}
+
     std::shared_ptr<const stored_response> find(std::string_view key);
     // Makes room by dropping what was least recently used.
     void keep(std::shared_ptr<const stored_response> response);
@@ -50,6 +52,7 @@ private:
 
     shard& shard_for(std::string_view key);
 
+    const std::size_t max_bytes_;
     std::array<shard, 8> shards_;
 };
 

@@ -18,12 +18,17 @@ void add_each(std::array<std::uint64_t, Size>& totals, const std::array<std::ato
 
 std::string_view name_of(ending value) {
     static constexpr auto names = std::to_array<std::string_view>({
-        "relayed",      "fallback_stale", "fallback_to",   "fallback_respond", "caller_left",    "aborted",
-        "rate_limited", "breaker_open",   "bulkhead_full", "overloaded",       "throttled",      "no_endpoint",
-        "timeout",      "connect_failed", "bad_response",  "no_quorum",        "injected_fault", "bad_request",
-        "no_route",     "slow_request",   "too_large",
+        "relayed",        "cached",      "collapsed",    "fallback_stale", "fallback_to",   "fallback_respond",
+        "caller_left",    "aborted",     "rate_limited", "breaker_open",   "bulkhead_full", "overloaded",
+        "throttled",      "no_endpoint", "timeout",      "connect_failed", "bad_response",  "no_quorum",
+        "injected_fault", "bad_request", "no_route",     "slow_request",   "too_large",
     });
     static_assert(names.size() == ending_count);
+    return names[static_cast<std::size_t>(value)];
+}
+
+std::string_view name_of(cache_result value) {
+    static constexpr std::array<std::string_view, cache_result_count> names{"hit", "stale", "miss", "bypass"};
     return names[static_cast<std::size_t>(value)];
 }
 
@@ -37,7 +42,12 @@ void request_tally::count_ending(ending how) {
     increase(counts_.endings[static_cast<std::size_t>(how)]);
 }
 
+void request_tally::count_lookup(cache_result found) {
+    increase(counts_.cache_lookups[static_cast<std::size_t>(found)]);
+}
+
 void request_tally::add_to(request_counts& totals) const {
+    add_each(totals.cache_lookups, counts_.cache_lookups);
     add_each(totals.endings, counts_.endings);
     add_each(totals.status_classes, counts_.status_classes);
     add_each(totals.latency, counts_.latency);

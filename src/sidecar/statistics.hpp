@@ -13,6 +13,8 @@ namespace seawall::sidecar {
 // Every request ends in exactly one way. From `rate_limited` on, these are the `reason`s of Seawall's own answers.
 enum class ending : std::uint8_t {
     relayed,  // the dependency's answer, whatever its status
+    cached,
+    collapsed,  // it shared another request's answer, whatever its status
     fallback_stale,
     fallback_to,
     fallback_respond,
@@ -38,6 +40,12 @@ inline constexpr std::size_t ending_count = static_cast<std::size_t>(ending::too
 
 std::string_view name_of(ending value);
 
+// What a route's cache had for a request. `stale` was served all the same; `bypass` was not looked up.
+enum class cache_result : std::uint8_t { hit, stale, miss, bypass };
+inline constexpr std::size_t cache_result_count = static_cast<std::size_t>(cache_result::bypass) + 1;
+
+std::string_view name_of(cache_result value);
+
 // The upper bounds of the latency histogram's buckets. One more bucket holds the rest.
 inline constexpr auto latency_bounds = [] {
     using namespace std::chrono_literals;
@@ -52,6 +60,7 @@ struct basic_request_counts {
     std::array<Count, 5> status_classes{};                   // 1xx to 5xx, as sent to the caller
     std::array<Count, latency_bounds.size() + 1> latency{};  // not cumulative
     Count latency_nanoseconds{};
+    std::array<Count, cache_result_count> cache_lookups{};
 
     std::uint64_t of(ending how) const { return endings[static_cast<std::size_t>(how)]; }
 };
@@ -63,6 +72,7 @@ class alignas(64) request_tally {
 public:
     void count_response(unsigned status, std::chrono::nanoseconds took);
     void count_ending(ending how);
+    void count_lookup(cache_result found);
     void add_to(request_counts& totals) const;
 
 private:

@@ -28,6 +28,7 @@ public:
     void drop_requests();
 
     request_tally unrouted;
+    request_tally uncounted;
     const std::size_t index;
     stale_store& stale;
     random_source random;

@@ -23,6 +23,9 @@ public:
     // Stops when it is gone. Do not ask while holding a lock, since a manual clock may ring its alarms.
     [[nodiscard]] std::stop_token token();
 
+    // Whether a pipeline call that is not idempotent, made inside its attempt, may have taken effect.
+    [[nodiscard]] bool sent_anything() const { return attempt_.inner_.sent; }
+
     [[nodiscard]] attempt& as_attempt() { return attempt_; }
     [[nodiscard]] time_source& clock() const { return clock_; }
 

@@ -7,13 +7,14 @@
 namespace seawall {
 namespace {
 
-// A step that fails after its caller has gone most likely failed because of that, and so not for good.
 result<void> perform(const detail::action& step, detail::caller& who) {
     result<void> ending = detail::run_as(who.as_attempt(), [&](attempt& current) { return step.run(current); });
-    const auto gone = who.gone();
-    if (ending || !gone) return ending;
+    if (ending) return ending;
     failure why = ending.error();
-    why.reason = *gone;
+    // A step that fails after its caller has gone most likely failed because of that, and so not for good.
+    why.reason = who.gone().value_or(why.reason);
+    // The refusal of its last call does not unsend the calls before that.
+    why.sent |= who.sent_anything();
     return why;
 }
 

@@ -73,6 +73,19 @@ TEST_F(compensating, a_step_that_timed_out_is_repeated_only_if_it_is_idempotent)
     EXPECT_THAT(log, ElementsAre("hold", "charge", "charge", "ship"));
 }
 
+TEST_F(compensating, a_step_whose_second_call_is_refused_is_undone_for_its_first) {
+    const pipeline bank{"bank", {}, {.clock = &clock}};
+    const pipeline ledger{"ledger", {}, {.clock = &clock}};
+    ledger.breaker().force_open(clock.now());
+    saga_step pay = step("pay");
+    pay.run = [&] {
+        bank.call([&] { log.emplace_back("pay"); });
+        ledger.call([] {});
+    };
+    EXPECT_EQ(reason_of(saga{{pay}, {}, {}, clock}.run()), reason::breaker_open);
+    EXPECT_THAT(log, ElementsAre("pay", "unpay"));
+}
+
 TEST_F(compensating, a_later_refusal_does_not_clear_the_doubt) {
     repeatable = true;
     faults["charge"] = {.reason = reason::breaker_open, .sent = false};

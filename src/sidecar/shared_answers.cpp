@@ -1,0 +1,99 @@
+#include "sidecar/shared_answers.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "http/text.hpp"
+#include "sidecar/stale.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+// Fields that say nothing of who is asking. Any other might be a credential, such as a cookie or an API key.
+bool is_anonymous(std::string_view name) {
+    static constexpr auto prefixes = std::to_array<std::string_view>({"Sec-Fetch-", "Sec-CH-"});
+    static constexpr auto names = std::to_array<std::string_view>({
+        "Accept",
+        "Accept-Charset",
+        "Accept-Encoding",
+        "Accept-Language",
+        "Cache-Control",
+        "Content-Type",
+        "DNT",
+        "If-Modified-Since",
+        "If-None-Match",
+        "Pragma",
+        "Priority",
+        "Referer",
+        "Upgrade-Insecure-Requests",
+    });
+    return std::ranges::any_of(names, [name](auto listed) { return http::equals_ignoring_case(name, listed); }) ||
+           std::ranges::any_of(prefixes,
+                               [name](auto listed) { return http::starts_with_ignoring_case(name, listed); }) ||
+           is_harmless(name);
+}
+
+// An index's body is its serial number and then the names in Vary, with commas between.
+std::string_view vary_in(const stored_response& index) {
+    return std::string_view{index.body}.substr(index.body.find(',') + 1);
+}
+
+// It starts with a digit and a URL's key does not, so the two cannot meet.
+std::string variant_key(const stored_response& index, const request& original, bool is_public) {
+    const std::string_view vary = vary_in(index);
+    std::string key = index.body + (is_public ? "public" : "same caller");
+    append_telling_fields(key, original, [&](std::string_view name) {
+        return (is_public || is_anonymous(name)) && !http::has_token(vary, name);
+    });
+    return key;
+}
+
+}  // namespace
+
+shared_answers::shared_answers(std::uint64_t cache_bytes)
+    : max_cached_body{std::min<std::size_t>(stale_store::max_body, cache_bytes / 16)}, store_{cache_bytes} {}
+
+shared_answers::resource shared_answers::locate(const request& original) const {
+    std::string url = "//";
+    for (const char letter : original.head.authority) url += http::to_lower(letter);
+    url.append(original.target.path()).append(original.target.query());
+    const std::uint64_t writes = writes_[stripe_of(url)];
+    return {std::move(url), writes};
+}
+
+shared_answers::lookup shared_answers::find(const resource& where, const request& original) {
+    const auto index = store_.find(where.url);
+    if (!index) return {};
+    auto newest = store_.find(variant_key(*index, original, true));
+    auto own = store_.find(variant_key(*index, original, false));
+    if (own && (!newest || own->received > newest->received)) newest = std::move(own);
+    return {std::static_pointer_cast<const cached_response>(std::move(newest)), true};
+}
+
+void shared_answers::keep(const resource& where, const request& original, std::shared_ptr<cached_response> entry) {
+    const std::lock_guard lock{changing_};
+    if (writes_[stripe_of(where.url)] != where.writes) return;
+    auto index = store_.find(where.url);
+    if (!index || vary_in(*index) != entry->vary) {
+        index = std::make_shared<stored_response>(
+            stored_response{.key = where.url, .body = std::to_string(++last_serial_) + ',' + entry->vary});
+        store_.keep(index);
+    }
+    entry->key = variant_key(*index, original, entry->is_public);
+    // A slow answer must not replace one that was asked for later.
+    const auto present = store_.find(entry->key);
+    if (!present || present->received <= entry->received) store_.keep(std::move(entry));
+}
+
+void shared_answers::invalidate(const request& write) {
+    const std::string url = locate(write).url;
+    const std::lock_guard lock{changing_};
+    ++writes_[stripe_of(url)];
+    store_.forget(url);
+}
+
+std::size_t shared_answers::stripe_of(std::string_view url) const {
+    return std::hash<std::string_view>{}(url) % writes_.size();
+}
+
+}  // namespace seawall::sidecar
