@@ -193,8 +193,8 @@ void sharing::judge_for_cache(const http::response_head& head) {
 }
 
 void sharing::judge_for_followers(const http::response_head& head) {
-    const bool too_long = head.body.has_body && head.body.length > stale_store::max_body;
-    if (too_long || is_personal(head.fields) || varies_beyond_key(head.fields) || is_stream(head)) release_followers();
+    const bool oversized = head.body.has_body && head.body.length > stale_store::max_body;
+    if (oversized || is_personal(head.fields) || varies_beyond_key(head.fields) || is_stream(head)) release_followers();
 }
 
 void sharing::write_body(std::string_view data) {

@@ -107,8 +107,10 @@ TEST_F(batching, past_the_queue_callers_are_refused) {
 }
 
 TEST_F(batching, a_wrong_count_of_answers_fails_the_batch) {
-    doubler calls{{.max_size = 1}, [](std::vector<int>&) { return std::vector{1, 2}; }, clock};
-    EXPECT_THAT(calls.try_call(1).error().message(), HasSubstr("gave 2 answers for 1 items"));
+    const auto two_answers = [](std::vector<int>&) { return std::vector{1, 2}; };
+    // The batcher ends first: ThreadSanitizer cannot see the count that lets another thread free an exception.
+    const result<int> answer = doubler{{.max_size = 1}, two_answers, clock}.try_call(1);
+    EXPECT_THAT(answer.error().message(), HasSubstr("gave 2 answers for 1 items"));
 }
 
 TEST_F(batching, items_and_values_may_be_move_only) {
