@@ -56,6 +56,10 @@ public:
     // Admits or refuses; it never waits, and never overtakes a waiter.
     quota try_acquire(instant now, std::string_view key = {}, std::int64_t cost = 1);
 
+    // Follows a decision that a store shared with other processes made: counts it, and leaves `key` with `remaining`.
+    enum class decision { none, admitted, delayed, refused };
+    void mirror(instant now, std::string_view key, std::int64_t remaining, decision made);
+
     // Spent quota stays spent.
     void reconfigure(const limiter_options& options, instant now);
 

@@ -240,6 +240,19 @@ quota rate_limiter::try_acquire(instant now, std::string_view key, std::int64_t 
     return quota_request{{&only, 1}, now}.poll(now);
 }
 
+void rate_limiter::mirror(instant now, std::string_view key, std::int64_t remaining, decision made) {
+    const std::scoped_lock lock{state_->mutex};
+    state_->status.admitted += made == decision::admitted ? 1 : 0;
+    state_->status.delayed += made == decision::delayed ? 1 : 0;
+    state_->status.refused += made == decision::refused ? 1 : 0;
+    state_->latest = std::max(state_->latest, now);
+    const std::int64_t spent = state_->rule.capacity() - std::max<std::int64_t>(remaining, 0);
+    const auto found = state_->buckets.find(state_->hash(key), state_->options.max_keys, state_->latest);
+    if (found.state) *found.state = {};
+    if (spent > 0)
+        state_->rule.spend(found.state ? *found.state : state_->buckets.insert(found.id), spent, state_->latest);
+}
+
 void rate_limiter::reconfigure(const limiter_options& options, instant now) {
     const detail::quota_rule rule{detail::validated(options)};
     std::unique_lock lock{state_->mutex};

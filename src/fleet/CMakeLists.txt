@@ -1,0 +1,1 @@
+seawall_library(fleet seawall::seawall seawall_store OpenSSL::Crypto)

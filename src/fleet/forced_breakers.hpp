@@ -1,0 +1,37 @@
+// Shares an operator's forced breaker states between sidecars. A breaker's own judgement stays local, so that one
+// sick machine cannot trip the rest.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <seawall/pipeline.hpp>
+
+#include "store/redis.hpp"
+
+namespace seawall::fleet {
+
+// Not thread-safe, and it blocks.
+class forced_breakers {
+public:
+    explicit forced_breakers(const store::address& where, const store::redis_options& options = {})
+        : server_{where, options} {}
+
+    // Publishes what was forced or released here since the last time, and applies what was elsewhere.
+    // While Redis is away nothing changes, and what is forced here is published when it is back.
+    void reconcile(const std::vector<pipeline>& dependencies);
+
+private:
+    void reconcile(const pipeline& dependency, const store::reply& published);
+
+    store::redis server_;
+    std::map<std::string, std::string> agreed_;
+};
+
+// Reconciles twice a second, until the thread is stopped.
+std::jthread share_forced_breakers(const store::address& where, std::function<std::vector<pipeline>()> dependencies);
+
+}  // namespace seawall::fleet

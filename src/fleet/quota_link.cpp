@@ -1,0 +1,127 @@
+#include "fleet/quota_link.hpp"
+
+#include <future>
+#include <utility>
+
+#include <seawall/clock.hpp>
+
+namespace seawall::fleet {
+namespace {
+
+constexpr std::size_t most_queued = 10'000;
+constexpr std::chrono::milliseconds between_probes{100};
+
+}  // namespace
+
+quota_link::quota_link(const store::address& where, duration patience, const store::redis_options& options)
+    : patience_{patience} {
+    std::promise<void> contact;
+    std::future<void> contacted = contact.get_future();
+    thread_ = std::jthread{[this, where, options, contact = std::move(contact)](const std::stop_token& stop) mutable {
+        store::redis server{where, options};
+        try {
+            put(server, {});
+        } catch (const store::misconfigured&) {
+            return contact.set_exception(std::current_exception());
+        } catch (const store::unavailable&) {
+            // Limits are local until it comes up.
+        }
+        contact.set_value();
+        serve(server, stop);
+    }};
+    contacted.get();
+}
+
+void quota_link::serve(store::redis& server, const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+        std::unique_lock lock{mutex_};
+        const auto has_work = [this] { return !queued_.empty(); };
+        if (down_) {
+            arrived_.wait_for(lock, stop, between_probes, has_work);
+        } else if (!arrived_.wait(lock, stop, has_work)) {
+            return;
+        }
+        batch questions = std::exchange(queued_, {});
+        lock.unlock();
+
+        std::erase_if(questions, [](const auto& each) {
+            auto expected = question::stage::queued;
+            return !each->at.compare_exchange_strong(expected, question::stage::sent);
+        });
+        try {
+            if (down_ || !questions.empty()) put(server, questions);
+        } catch (const store::unavailable&) {
+            for (const auto& each : questions) each->at = question::stage::lost;
+        }
+        for (const auto& each : questions) {
+            if (each->wake) each->wake();
+        }
+    }
+}
+
+// With no questions it asks about no limits, which shows whether Redis answers, and loads the script.
+void quota_link::put(store::redis& server, const batch& questions) {
+    const auto note = [this](std::string fault) {
+        silent_since_ = never;
+        const std::scoped_lock lock{mutex_};
+        down_ = !fault.empty();
+        fault_ = std::move(fault);
+    };
+    std::vector<store::command> commands;
+    for (const auto& each : questions) commands.push_back(std::move(each->asked));
+    if (commands.empty()) commands.push_back(quota_command({}, payment::if_all_admit));
+
+    silent_since_ = steady_time().now();
+    std::vector<store::reply> replies;
+    try {
+        replies = server.run_all(commands);
+        for (const store::reply& each : replies) server.check(each);
+    } catch (const store::unavailable& fault) {
+        note(fault.what());
+        throw;
+    }
+    note({});
+    for (std::size_t i = 0; i < questions.size(); ++i) {
+        questions[i]->standings = read_standings(replies[i]);
+        questions[i]->at = question::stage::answered;
+    }
+}
+
+std::shared_ptr<question> quota_link::ask(const bill& asked, waker wake, instant now) {
+    if (down_ || now - patience_ > silent_since_.load()) return nullptr;
+    auto made = std::make_shared<question>(quota_command(asked, payment::if_all_admit), std::move(wake));
+    return push(made) ? made : nullptr;
+}
+
+void quota_link::owe(const bill& admitted) {
+    if (!down_) push(std::make_shared<question>(quota_command(admitted, payment::already_admitted)));
+}
+
+bool quota_link::push(std::shared_ptr<question> asked) {
+    const std::scoped_lock lock{mutex_};
+    if (queued_.size() >= most_queued) return false;
+    queued_.push_back(std::move(asked));
+    if (queued_.size() == 1) arrived_.notify_one();
+    return true;
+}
+
+bool quota_link::try_join_queue(const std::string& bucket, int most) {
+    if (most == 0) return false;
+    const std::scoped_lock lock{mutex_};
+    int& waiting = waiters_[bucket];
+    if (waiting >= most) return false;
+    ++waiting;
+    return true;
+}
+
+void quota_link::leave_queue(const std::string& bucket) {
+    const std::scoped_lock lock{mutex_};
+    if (--waiters_[bucket] == 0) waiters_.erase(bucket);
+}
+
+link_status quota_link::status() const {
+    const std::scoped_lock lock{mutex_};
+    return {fault_, local_decisions_};
+}
+
+}  // namespace seawall::fleet

@@ -1,0 +1,82 @@
+// The thread that puts limit questions to Redis, many in one round trip, so that no worker ever waits on it.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include <seawall/admission.hpp>
+
+#include "fleet/quota_script.hpp"
+#include "store/redis.hpp"
+
+namespace seawall::fleet {
+
+struct question {
+    enum class stage { queued, withdrawn, sent, answered, lost };
+
+    // True if Redis will never see it.
+    bool withdraw() {
+        stage expected = stage::queued;
+        return at.compare_exchange_strong(expected, stage::withdrawn) || expected == stage::lost;
+    }
+
+    store::command asked;
+    waker wake{};
+    std::atomic<stage> at = stage::queued;
+    std::vector<standing> standings{};  // once answered
+};
+
+struct link_status {
+    std::string fault;  // empty while Redis answers
+    std::uint64_t local_decisions = 0;
+};
+
+// Thread-safe.
+class quota_link {
+public:
+    // Waits for the first contact. Throws if Redis will not have us, but not if it is merely down.
+    quota_link(const store::address& where, duration patience, const store::redis_options& options = {});
+
+    // How long a request waits for an answer.
+    duration patience() const { return patience_; }
+
+    // Null if Redis is down, or has already kept another question waiting too long.
+    std::shared_ptr<question> ask(const bill& asked, waker wake, instant now);
+
+    // Charges Redis for a request that was admitted without it, unless it is down.
+    void owe(const bill& admitted);
+    void count_local_decision() { ++local_decisions_; }
+
+    // Bounds the callers who wait for one bucket in this process.
+    bool try_join_queue(const std::string& bucket, int most);
+    void leave_queue(const std::string& bucket);
+
+    link_status status() const;
+
+private:
+    using batch = std::vector<std::shared_ptr<question>>;
+
+    void serve(store::redis& server, const std::stop_token& stop);
+    void put(store::redis& server, const batch& questions);
+    bool push(std::shared_ptr<question> asked);
+
+    const duration patience_;
+    std::atomic<instant> silent_since_ = never;
+    std::atomic<bool> down_ = false;
+    std::atomic<std::uint64_t> local_decisions_ = 0;
+
+    mutable std::mutex mutex_;
+    std::condition_variable_any arrived_;
+    batch queued_;
+    std::string fault_;
+    std::unordered_map<std::string, int> waiters_;
+    std::jthread thread_;
+};
+
+}  // namespace seawall::fleet

@@ -1,0 +1,1 @@
+seawall_tests(fleet THREADED seawall_fleet)
