@@ -169,7 +169,8 @@ bool is_authority(std::string_view text) {
     std::size_t name_size = std::ranges::find_if_not(text, is_name_character) - text.begin();
     if (text.starts_with('[')) {
         name_size = text.find_first_not_of("0123456789abcdefABCDEF:.", 1);
-        if (name_size == std::string_view::npos || text[name_size++] != ']') return false;
+        if (name_size == std::string_view::npos || text[name_size] != ']') return false;
+        ++name_size;
     }
     const std::string_view port = text.substr(name_size);
     return name_size > 0 && (port.empty() || port == ":" || (port[0] == ':' && parse_number(port.substr(1))));

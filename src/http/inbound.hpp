@@ -50,7 +50,7 @@ public:
     void drain();
 
 private:
-    class connection;
+    class connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
     using hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
     struct entry : hook {};
 

@@ -33,7 +33,7 @@ public:
     stream_ptr<client_stream> open(const address& peer, reuse policy, observer& user);
 
 private:
-    class connection;
+    class connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
     struct entry : boost::intrusive::set_base_hook<> {
         address peer;
     };

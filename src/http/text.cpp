@@ -32,9 +32,8 @@ bool has_token(std::string_view list, std::string_view token) {
 
 std::optional<std::uint64_t> parse_number(std::string_view digits, int base) {
     std::uint64_t number = 0;
-    const char* const end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, number, base);
-    if (error != std::errc{} || stop != end) return std::nullopt;
+    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
+    if (error != std::errc{} || stop != digits.data() + digits.size()) return std::nullopt;
     return number;
 }
 

@@ -28,7 +28,7 @@ constexpr problem bad_response(std::string_view detail, std::string_view proxy_e
 }
 constexpr problem closed_early = bad_response("the connection ended before a response", "connection_terminated");
 constexpr problem broke_off = bad_response("the response broke off", "http_response_incomplete");
-constexpr problem too_long = bad_response("the response exceeds max_response", "http_response_body_size");
+constexpr problem over_max_response = bad_response("the response exceeds max_response", "http_response_body_size");
 constexpr problem not_http{.reason = ending::bad_response};
 
 // Fault injection: a body of the right length, with the wrong bytes. Each attempt is wrong in its own way.
@@ -172,7 +172,7 @@ void attempt::accept_head() {
     stage_ = stage::holding;
     const bool is_answer = judged_.verdict == verdict::success && head_.body.has_body && !call_.engine->voting();
     if (is_answer && (call_.terms.route->stream || sidecar::is_stream(head_))) return open_stream();
-    if (head_.body.has_body && head_.body.length > settings().max_response) fail(too_long, final_failure);
+    if (head_.body.has_body && head_.body.length > settings().max_response) fail(over_max_response, final_failure);
 }
 
 // A stream trades its bulkhead slot for a place among the dependency's `streams`.
@@ -203,7 +203,7 @@ void attempt::hold_body() {
         stage_ = stage::answered;
         call_.engine->answered(id(), judged_, now());
     } else if (held_.size() >= enough) {
-        fail(bad_response("the response is too large to compare", too_long.proxy_error), final_failure);
+        fail(bad_response("the response is too large to compare", over_max_response.proxy_error), final_failure);
     } else if (now() >= body_deadline()) {
         time_out_body();
     }
@@ -220,7 +220,7 @@ http::body_part attempt::receive_part() {
     if (part.state == progress::broken || part.state == progress::malformed) {
         fail(part.state == progress::broken ? broke_off : not_http, transport_failure);
     } else if (received_ > settings().max_response && !counts_as_stream_) {
-        fail(too_long, final_failure);
+        fail(over_max_response, final_failure);
     }
     return fault_ ? http::body_part{progress::broken} : part;
 }

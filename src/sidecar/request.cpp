@@ -43,9 +43,9 @@ std::optional<duration> parse_grpc_timeout(std::string_view text) {
 // Plain decimals only. A dependency could read an exponent, a hexadecimal or `nan` in some other way.
 std::optional<double> parse_decimal(std::string_view text) {
     double number = 0;
-    const char* const end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-    if (error != std::errc{} || stop != end || !std::isfinite(number)) return std::nullopt;
+    const auto [stop, error] =
+        std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+    if (error != std::errc{} || stop != text.data() + text.size() || !std::isfinite(number)) return std::nullopt;
     return number;
 }
 

@@ -10,7 +10,7 @@ using Repeats = rig;
 
 TEST_F(Repeats, AnIdempotentRequestIsRetriedWithTheSameBytes) {
     start();
-    const std::string body = pattern(1024 * 1024);
+    const std::string body = pattern(1'048'576);
     auto response = std::async(std::launch::async, [&] { return begin(with_body("PUT", body)).read(); });
     for (const int attempt : {1, 2, 3}) {
         const message seen = bank.answer(reply(attempt < 3 ? 503 : 200));
@@ -24,7 +24,7 @@ TEST_F(Repeats, AnIdempotentRequestIsRetriedWithTheSameBytes) {
 
 TEST_F(Repeats, ABodyTooLargeToKeepIsSentOnceAndNowhereElse) {
     start({.route = "fallback: [{to: spare}]"});
-    const std::string body = pattern(1024 * 1024 + 1);
+    const std::string body = pattern(1'048'577);
     const std::string chunked =
         "PUT / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n100001\r\n" + body + "\r\n0\r\n\r\n";
     for (const std::string& request : {with_body("PUT", body), chunked}) {

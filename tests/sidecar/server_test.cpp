@@ -166,9 +166,10 @@ TEST_F(Drain, WhatIsInFlightFinishesAndIdleConnectionsClose) {
 
 TEST_F(Drain, NewCallersAreServedDuringTheDelay) {
     start({.top = "drain: {delay: 2s}"});
-    const auto drained = std::async(std::launch::async, [&] { return proxy->drain(); });
+    auto drained = std::async(std::launch::async, [&] { return proxy->drain(); });
     ASSERT_TRUE(eventually([&] { return !proxy->ready(); }));
     EXPECT_EQ(pass(get(), {reply()}).response.status, 200);
+    EXPECT_TRUE(drained.get());
 }
 
 TEST_F(Drain, ItGivesUpAtItsTimeout) {
