@@ -132,6 +132,11 @@ void check_options(const policy& loaded, report& found) {
         found.add("pressure." + error->option, error->problem);
     check_each("limits", loaded.limits, found);
     check_each("bulkheads", loaded.bulkheads, found);
+    for (const dependency& each : loaded.dependencies) {
+        // A quorum cannot be judged against a list that has lost a faulty endpoint.
+        if (each.endpoints.size() != each.options.endpoints.size())
+            found.excuse(fmt::format("dependencies.{}.quorum", each.name));
+    }
     check_each("dependencies", loaded.dependencies, found);
 }
 

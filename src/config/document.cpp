@@ -203,9 +203,13 @@ std::string plain_text(std::string_view bytes) {
 std::string syntax_hint(const std::string& text, int line_number) {
     std::istringstream lines{text};
     std::string line;
-    for (int number = 0; number < line_number && std::getline(lines, line);) ++number;
+    for (int number = 1; number <= line_number && std::getline(lines, line); ++number) {
+        // The line then reads as one long word, and the error comes further down.
+        if (line.find(":\u00A0") != std::string::npos) return fmt::format("; line {} has a no-break space", number);
+    }
+    if (line.find("```") != std::string::npos) return "; remove the Markdown code fence";
     if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
-    if (line.find(no_break_space) != std::string::npos) return "; replace the no-break spaces with plain ones";
+    if (line.find(no_break_space) != std::string::npos) return "; the line has a no-break space";
     if (line.find("${") != std::string::npos) return "; between braces or brackets, put \"${NAME}\" in quotes";
     if (line.find("[::") != std::string::npos) return "; put an IPv6 address in quotes";
     return "";

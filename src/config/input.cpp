@@ -98,8 +98,8 @@ void input::refuse(std::string cause, std::span<const std::string> spellings) co
     found_->add(path_, value_->where, std::move(cause), nearest(value_->text, spellings));
 }
 
-void input::refuse_key(std::string cause, std::string suggestion) const {
-    found_->add(path_, key_position_, std::move(cause), std::move(suggestion));
+void input::refuse_key(std::string cause, std::string_view suggestion) const {
+    found_->add(path_, key_position_, std::move(cause), suggestion);
 }
 
 }  // namespace seawall::config

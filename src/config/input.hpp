@@ -36,7 +36,7 @@ public:
 
     // Each suggests the nearest of `spellings`.
     void refuse(std::string cause, std::span<const std::string> spellings = {}) const;
-    void refuse_key(std::string cause, std::string suggestion = {}) const;
+    void refuse_key(std::string cause, std::string_view suggestion = {}) const;
 
 private:
     input step(const node& value, std::string path, std::string key, position where) const;

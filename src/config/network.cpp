@@ -15,7 +15,8 @@ std::optional<network> parse_network(std::string_view text) {
     const std::string address{text.substr(0, slash)};
     const bool ipv6 = address.find(':') != std::string::npos;
     network parsed;
-    if (address.find('\0') != std::string::npos) return std::nullopt;
+    if (address.find('\0') != std::string::npos || address.find_first_of(".:") == std::string::npos)
+        return std::nullopt;
     if (inet_pton(AF_INET6, (ipv6 ? address : "::ffff:" + address).c_str(), parsed.bytes.data()) != 1)
         return std::nullopt;
     if (slash == std::string_view::npos) return parsed;
@@ -29,7 +30,7 @@ std::optional<network> parse_network(std::string_view text) {
 bool is_loopback(std::string_view host) {
     if (lower_case(host) == "localhost") return true;
     const auto address = parse_network(host);
-    if (!address) return false;
+    if (!address || address->bits != 128) return false;
     const auto ipv4 = parse_network("127.0.0.0")->bytes;
     return address->bytes == parse_network("::1")->bytes ||
            std::equal(ipv4.begin(), ipv4.begin() + 13, address->bytes.begin());

@@ -8,12 +8,12 @@
 
 namespace seawall::config {
 
-void report::add(const std::string& path, position where, std::string cause, std::string suggestion) {
+void report::add(const std::string& path, position where, std::string cause, std::string_view suggestion) {
     if (is_full() || (!path.empty() && !faulty_.insert(path).second)) return;
     const auto same = [&](const problem& known) { return known.where == where && known.cause == cause; };
     if (std::ranges::any_of(problems_, same)) return;
     const auto place = std::ranges::upper_bound(problems_, where, {}, &problem::where);
-    problems_.insert(place, {file_, where, printable(path), std::move(cause), std::move(suggestion)});
+    problems_.insert(place, {file_, where, printable(path), std::move(cause), printable(suggestion)});
 }
 
 void report::add(const std::string& path, std::string cause) {

@@ -20,7 +20,7 @@ public:
     explicit report(std::string file) : file_{std::move(file)} {}
 
     // A path gets one problem, its first. So does a place that an anchor shares between several paths.
-    void add(const std::string& path, position where, std::string cause, std::string suggestion = {});
+    void add(const std::string& path, position where, std::string cause, std::string_view suggestion = {});
     // At the key's own place, or else that of the nearest key around it.
     void add(const std::string& path, std::string cause);
     // For a path whose fault another problem already explains.

@@ -1,0 +1,2 @@
+seawall_tests(admin THREADED seawall_admin seawall::evil)
+target_compile_definitions(admin_tests PRIVATE SEAWALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

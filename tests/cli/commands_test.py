@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""`seawall check` and `seawall demo` as processes. Takes the path of the binary and of the project."""
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+SEAWALL = Path(sys.argv.pop(1)).resolve()
+PROJECT = Path(sys.argv.pop(1))
+
+
+def seawall(*arguments: object) -> subprocess.CompletedProcess:
+    environment = {**os.environ, "JWT_SECRET": "a secret of thirty-two characters"}
+    return subprocess.run([SEAWALL, *map(str, arguments)], capture_output=True, text=True, timeout=120, env=environment)
+
+
+class Commands(unittest.TestCase):
+    def saved(self, text: str) -> Path:
+        file = Path(self.enterContext(tempfile.TemporaryDirectory()), "my policy.yaml")
+        file.write_text(text)
+        return file
+
+    def test_bad_usage_exits_with_2(self) -> None:
+        for arguments in [[], ["chekc"], ["check"], ["run"], ["check", "missing.yaml"]]:
+            ended = seawall(*arguments)
+            self.assertEqual(ended.returncode, 2, arguments)
+            self.assertNotEqual(ended.stderr, "", arguments)
+
+    def test_the_examples_and_the_readmes_policy_are_valid(self) -> None:
+        readme = re.search(r"```yaml\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)[1]
+        checked = seawall("check", self.saved(readme), *PROJECT.glob("examples/*.yaml"))
+        self.assertEqual(checked.returncode, 0, checked.stdout + checked.stderr)
+
+    def test_check_names_the_place_and_the_spelling(self) -> None:
+        file = self.saved("dependencies:\n  bank:\n    braker: false\n")
+        self.assertRegex(seawall("check", file).stderr, r"my policy.yaml:3:5: .*braker.*breaker")
+        checked = seawall("check", "--json", file)
+        error = json.loads(checked.stdout)["files"][0]["errors"][0]
+        self.assertEqual((checked.returncode, error["line"], error["suggestion"]), (2, 3, "breaker"))
+
+    def test_demo_shows_payments_surviving_only_with_seawall(self) -> None:
+        phases = json.loads(seawall("demo", "--quick", "--json").stdout)["phases"]
+        outage = next(phase for phase in phases if phase["fraud_check"] == "down")
+        self.assertGreater(outage["with"]["fallbacks"], 0, phases)
+        self.assertGreater(outage["without"]["failed"], 2 * outage["with"]["failed"], phases)
+
+    def test_demo_stops_cleanly_when_interrupted(self) -> None:
+        with subprocess.Popen([SEAWALL, "demo"], stdout=subprocess.PIPE, text=True) as demo:
+            self.assertNotIn("\x1b", demo.stdout.readline())
+            demo.send_signal(signal.SIGINT)
+            demo.communicate(timeout=20)
+        self.assertEqual(demo.returncode, 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
