@@ -15,6 +15,7 @@
 #include "sidecar/plan.hpp"
 #include "sidecar/pressure_sampler.hpp"
 #include "sidecar/worker.hpp"
+#include "telemetry/journal.hpp"
 
 namespace seawall::sidecar {
 namespace {
@@ -52,6 +53,15 @@ std::optional<std::string> key_needing_restart(const config::policy& old, const 
     return std::nullopt;
 }
 
+server_options with_journal(server_options options) {
+    if (!options.journal) options.journal = std::make_shared<telemetry::journal>();
+    options.on_event = [journal = options.journal, next = std::move(options.on_event)](const event& happened) {
+        journal->hear(happened);
+        if (next) next(happened);
+    };
+    return options;
+}
+
 void run_on(worker& thread, const std::function<void()>& task) {
     const auto done = std::make_shared<std::promise<void>>();
     thread.loop.post([&task, done] {
@@ -65,7 +75,7 @@ void run_on(worker& thread, const std::function<void()>& task) {
 
 class server::state {
 public:
-    state(config::policy policy, server_options options) : options_{std::move(options)} {
+    state(config::policy policy, server_options options) : options_{with_journal(std::move(options))} {
         require_routes(policy);
         const std::size_t count = policy.workers ? *policy.workers : usable_cores();
         plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr);
@@ -132,6 +142,8 @@ public:
         const std::lock_guard lock{mutex_};
         plan_ = next;
     }
+
+    telemetry::journal& journal() const { return *options_.journal; }
 
     std::vector<bound_listener> bound;
     std::atomic<bool> draining = false;
@@ -201,6 +213,10 @@ const std::vector<bound_listener>& server::listeners() const {
 
 server_view server::view() const {
     return state_->view();
+}
+
+telemetry::journal& server::journal() const {
+    return state_->journal();
 }
 
 bool server::ready() const {

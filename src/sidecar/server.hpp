@@ -20,12 +20,17 @@ namespace seawall::config {
 struct policy;
 }
 
+namespace seawall::telemetry {
+class journal;
+}
+
 namespace seawall::sidecar {
 
 struct server_options {
     listener on_event{};  // every pipeline's events. Called on a worker, so it must not block
     http::name_service names{};
     std::function<pressure_reading()> read_pressure = seawall::read_pressure;
+    std::shared_ptr<telemetry::journal> journal{};  // the server makes one if none is given
 };
 
 struct bound_listener {
@@ -65,6 +70,9 @@ public:
 
     const std::vector<bound_listener>& listeners() const;
     server_view view() const;
+
+    // It hears every guard, and anyone may add to it.
+    telemetry::journal& journal() const;
 
     // True from construction until `drain`.
     bool ready() const;

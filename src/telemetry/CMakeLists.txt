@@ -1,0 +1,1 @@
+seawall_library(telemetry seawall::seawall)

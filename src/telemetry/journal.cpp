@@ -1,0 +1,171 @@
+#include "telemetry/journal.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+#include <utility>
+
+namespace seawall::telemetry {
+namespace {
+
+constexpr duration first_window = std::chrono::seconds{10};
+// A routine storm is summed up ever less often, so that an hour's outage does not push its own cause out of the ring.
+constexpr duration longest_window = std::chrono::minutes{5};
+constexpr int changes_per_window = 20;
+constexpr std::size_t overflow_key = 0;
+
+std::size_t storm_key(std::string_view family, std::string_view subject, std::size_t variant = 0) {
+    const std::hash<std::string_view> hash;
+    return (hash(family) * 31 + variant) * 1'000'003 + hash(subject);
+}
+
+struct grading {
+    telemetry::severity severity = severity::info;
+    // Changes to one state share a storm, so that its summary ends on the state that holds. Empty for routine events.
+    std::string_view state{};
+    bool alert = false;
+};
+
+std::optional<grading> grade(const event& happened) {
+    using enum event_kind;
+    switch (happened.kind) {
+        // A guard at its everyday work, or something that the next event tells better.
+        case queued:
+        case paced:
+        case hedge: return std::nullopt;
+        case breaker_opened:
+            if (happened.trip == trip::probe) return grading{severity::warning};
+            return grading{severity::critical, "breaker", true};
+        case breaker_closed: return grading{severity::info, "breaker", true};
+        case endpoint_ejected: return grading{severity::warning, "endpoint"};
+        case endpoint_restored: return grading{severity::info, "endpoint"};
+        case message_quarantined: return grading{severity::warning, "quarantine", true};
+        case queue_paused: return grading{severity::warning, "pause", true};
+        case queue_resumed: return grading{severity::info, "pause", true};
+        case queue_unavailable: return grading{severity::critical, "store", true};
+        case queue_available: return grading{severity::info, "store", true};
+        case retry_denied:
+        case timeout:
+        case refused:
+        case call_failed: return grading{severity::warning};
+        default: return grading{};
+    }
+}
+
+entry entry_for(const note& told, std::string_view text) {
+    return {.severity = told.severity,
+            .kind = printable(told.kind, 64),
+            .subject = printable(told.subject, 256),
+            .text = printable(text, 1024),
+            .request_id = printable(told.request_id, 128),
+            .alert = told.alert,
+            .routine = told.routine};
+}
+
+}  // namespace
+
+std::string_view name_of(severity level) {
+    constexpr std::array<std::string_view, 3> names{"info", "warning", "critical"};
+    return names.at(static_cast<std::size_t>(level));
+}
+
+// `wording` is called only for what will be shown: a storm must not cost a sentence per request.
+template <class Wording>
+void journal::admit(std::size_t key, const note& told, const Wording& wording) {
+    const instant now = clock_.now();
+    const std::scoped_lock lock{mutex_};
+    close_due_storms(now);
+    if (storms_.size() >= max_storms && !storms_.contains(key)) key = overflow_key;
+    const auto [found, fresh] = storms_.try_emplace(key);
+    storm& current = found->second;
+    if (fresh) {
+        current = {.began = now, .window = first_window, .allowance = told.routine ? 1 : changes_per_window};
+        next_due_ = std::min(next_due_, now + first_window);
+    }
+    if (current.allowance == 0) {
+        if (current.held_back++ == 0 || !told.routine) current.sample = entry_for(told, wording());
+        return;
+    }
+    --current.allowance;
+    if (!told.routine) {
+        // What led up to a change is told before it.
+        for (auto& [ignored, other] : storms_) {
+            if (other.sample.routine && other.sample.subject == told.subject) sum_up(other, now);
+        }
+    }
+    append(entry_for(told, wording()));
+}
+
+void journal::record(const note& told) {
+    admit(storm_key(told.kind, told.subject), told, [&told] { return told.text; });
+}
+
+void journal::hear(const event& happened, std::string_view request_id) {
+    const std::optional<grading> graded = grade(happened);
+    if (!graded) return;
+    const note told{.severity = graded->severity,
+                    .kind = seawall::name_of(happened.kind),
+                    .subject = happened.source,
+                    .alert = graded->alert,
+                    .routine = graded->state.empty(),
+                    .request_id = request_id};
+    const std::size_t key = told.routine ? storm_key(told.kind, told.subject, static_cast<std::size_t>(happened.reason))
+                                         : storm_key(graded->state, told.subject);
+    admit(key, told, [&happened] { return describe(happened); });
+}
+
+std::vector<entry> journal::since(std::uint64_t sequence) {
+    const instant now = clock_.now();
+    const std::scoped_lock lock{mutex_};
+    close_due_storms(now);
+    return {std::ranges::upper_bound(entries_, sequence, {}, &entry::sequence), entries_.end()};
+}
+
+void journal::flush() {
+    const instant now = clock_.now();
+    const std::scoped_lock lock{mutex_};
+    for (auto& [ignored, each] : storms_) sum_up(each, now);
+}
+
+void journal::close_due_storms(instant now) {
+    if (now < next_due_) return;
+    next_due_ = never;
+    for (auto at = storms_.begin(); at != storms_.end();) {
+        storm& each = at->second;
+        if (now >= each.began + each.window) {
+            const bool goes_on = each.held_back > 0 && each.sample.routine;
+            sum_up(each, now);
+            if (!goes_on) {
+                at = storms_.erase(at);
+                continue;
+            }
+            each.began = now;
+            each.window = std::min(each.window * 3, longest_window);
+        }
+        next_due_ = std::min(next_due_, each.began + each.window);
+        ++at;
+    }
+}
+
+void journal::sum_up(storm& which, instant now) {
+    if (which.held_back == 0) return;
+    entry summary = which.sample;
+    summary.count = std::exchange(which.held_back, 0);
+    if (summary.count > 1) {
+        const auto span =
+            std::chrono::ceil<std::chrono::seconds>(std::clamp(now - which.began, duration{1}, which.window));
+        summary.text += " (and " + std::to_string(summary.count - 1) + " more like it within " +
+                        std::to_string(span.count()) + " s)";
+    }
+    append(std::move(summary));
+}
+
+void journal::append(entry added) {
+    added.sequence = ++last_sequence_;
+    added.time = std::chrono::system_clock::now();
+    if (entries_.size() == capacity) entries_.pop_front();
+    entries_.push_back(std::move(added));
+}
+
+}  // namespace seawall::telemetry

@@ -1,0 +1,1 @@
+seawall_tests(telemetry THREADED seawall_telemetry)
