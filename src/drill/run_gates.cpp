@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <iterator>
 #include <mutex>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -11,6 +13,7 @@
 #include "drill/gates.hpp"
 #include "drill/scaling.hpp"
 #include "drill/stall_meter.hpp"
+#include "report/wording.hpp"
 
 namespace seawall::drill {
 
@@ -24,8 +27,6 @@ namespace {
 
 // Gates mostly wait. More at once would load two cores enough to disturb what they measure.
 constexpr std::size_t gates_at_once = 6;
-constexpr int most_tries_after_failing = 3;
-constexpr int most_tries_after_passing = 2;
 
 bool is_chosen(const std::vector<std::string>& chosen, std::string_view name) {
     return chosen.empty() || std::ranges::count(chosen, name) > 0;
@@ -48,6 +49,12 @@ void check_choices(const config::policy& file, const options& chosen) {
 config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
     notes = scale_waits(policy);
     policy.workers = 1;
+    for (auto& route : policy.routes) {
+        // Each call must reach the guards, and be answered for by them.
+        route.cache.reset();
+        route.collapse = false;
+        route.optional = false;
+    }
     for (auto& dependency : policy.dependencies) {
         const auto& name = dependency.name;
         auto& guards = dependency.options;
@@ -100,55 +107,95 @@ std::vector<assignment> assign(const config::policy& policy, const options& chos
     return all;
 }
 
-report::gate carry_out(const assignment& job, const trial& asked, const stall_meter& machine) {
-    const auto first_began = now();
-    for (int tries = 1;; ++tries) {
-        const auto began = now();
-        report::gate finding{std::string{job.gate->name}, job.subject, std::string{job.gate->claim}};
-        job.gate->check(asked, finding);
-        finding.took = now() - first_began;
-        const bool failed = finding.verdict() == report::verdict::failed;
-        const bool disturbed =
-            job.gate->is_timed && (failed ? machine.hesitated_since(began) : machine.stalled_since(began));
-        if (disturbed && tries < (failed ? most_tries_after_failing : most_tries_after_passing)) continue;
-        if (tries > 1)
-            finding.notes.push_back(fmt::format("This is try {}: the machine stalled during the others.", tries));
-        if (disturbed) finding.notes.emplace_back("The machine stalled during this try too.");
-        return finding;
-    }
-}
-
 }  // namespace
+
+// One run of the gates. A busy machine can make a sound guard look late, so it does not trust every first try.
+class campaign {
+public:
+    campaign(const config::policy& file, const options& chosen)
+        : file_{file}, chosen_{chosen}, scaled_{prepare(file, findings_.notes)}, jobs_{assign(scaled_, chosen)} {
+        findings_.gates.resize(jobs_.size());
+    }
+
+    report::document run() && {
+        const auto began = now();
+        std::atomic<std::size_t> next = 0;
+        while (next < jobs_.size() && jobs_[next].gate->scope == scope::process) try_first(next++);
+
+        std::vector<std::future<void>> workers(gates_at_once);
+        for (auto& worker : workers) {
+            worker = std::async(std::launch::async, [&] {
+                for (auto index = next++; index < jobs_.size(); index = next++) try_first(index);
+            });
+        }
+        for (auto& worker : workers) worker.get();
+        for (const auto index : doubtful_) confirm_failure(index);
+        findings_.took = now() - began;
+        return std::move(findings_);
+    }
+
+private:
+    // Whether it failed.
+    bool play(std::size_t index) {
+        const auto& [gate, route, subject] = jobs_[index];
+        const auto began = now();
+        auto& finding = findings_.gates[index] = {std::string{gate->name}, subject, std::string{gate->claim}};
+        gate->check({file_, scaled_, *route, chosen_.launch, chosen_.seed}, finding);
+        finding.took = now() - began;
+        return finding.verdict() == report::verdict::failed;
+    }
+
+    void try_first(std::size_t index) {
+        const bool is_timed = jobs_[index].gate->is_timed;
+        const auto began = now();
+        bool failed = play(index);
+        if (!failed && is_timed && machine_.stalled_since(began)) failed = play(index);
+
+        const std::scoped_lock lock{mutex_};
+        if (failed && is_timed && (jobs_.size() > 1 || machine_.hesitated_since(began))) {
+            doubtful_.insert(index);
+        } else {
+            announce(index);
+        }
+    }
+
+    void confirm_failure(std::size_t index) {
+        auto& finding = findings_.gates[index];
+        // The drill has failed in any case, and one mistake may be repeated all through a file.
+        if (confirmed_.contains(finding.name)) {
+            finding.notes.emplace_back("It was not run again alone, since this gate had already failed that way.");
+            return announce(index);
+        }
+        const auto missed = *std::ranges::find_if_not(finding.measures, &report::measure::passed);
+        const auto began = now();
+        if (play(index) && (!machine_.hesitated_since(began) || play(index))) {
+            confirmed_.insert(finding.name);
+        } else {
+            finding.notes.push_back(fmt::format("This is a later try, alone. On a busier machine the first gave: {}: {}.",
+                                                missed.name, describe(missed.observed, missed.unit)));
+        }
+        announce(index);
+    }
+
+    void announce(std::size_t index) {
+        if (chosen_.on_gate) chosen_.on_gate(findings_.gates[index], ++announced_, jobs_.size());
+    }
+
+    const config::policy& file_;
+    const options& chosen_;
+    report::document findings_;
+    const config::policy scaled_;
+    const std::vector<assignment> jobs_;
+    const stall_meter machine_;
+    std::mutex mutex_;
+    std::set<std::size_t> doubtful_;
+    std::set<std::string> confirmed_;
+    std::size_t announced_ = 0;
+};
 
 report::document run_gates(const config::policy& file, const options& chosen) {
     check_choices(file, chosen);
-    const auto began = now();
-    report::document findings;
-    const auto scaled = prepare(file, findings.notes);
-    const auto jobs = assign(scaled, chosen);
-    findings.gates.resize(jobs.size());
-
-    const stall_meter machine;
-    std::mutex reporting;
-    std::size_t done = 0;
-    std::atomic<std::size_t> next = 0;
-    const auto work_on = [&](std::size_t index) {
-        const trial asked{file, scaled, *jobs[index].route, chosen.launch, chosen.seed};
-        findings.gates[index] = carry_out(jobs[index], asked, machine);
-        const std::scoped_lock lock{reporting};
-        if (chosen.on_gate) chosen.on_gate(findings.gates[index], ++done, jobs.size());
-    };
-    while (next < jobs.size() && jobs[next].gate->scope == scope::process) work_on(next++);
-
-    std::vector<std::future<void>> workers(gates_at_once);
-    for (auto& worker : workers) {
-        worker = std::async(std::launch::async, [&] {
-            for (auto index = next++; index < jobs.size(); index = next++) work_on(index);
-        });
-    }
-    for (auto& worker : workers) worker.get();
-    findings.took = now() - began;
-    return findings;
+    return campaign{file, chosen}.run();
 }
 
 }  // namespace seawall::drill

@@ -1,6 +1,7 @@
 // A sound file passes, and each gate fails on a weakened file or on a sidecar whose guard was broken behind its back.
 #include "drill/gates.hpp"
 
+#include <atomic>
 #include <list>
 #include <mutex>
 #include <set>
@@ -14,9 +15,9 @@
 #include "net/server.hpp"
 #include "report/formats.hpp"
 
-// AddressSanitizer holds on to freed memory, which the memory gate would see as growth.
+// AddressSanitizer holds on to freed memory and to old stack frames and traces, which the memory gate would see as growth.
 extern "C" const char* __asan_default_options() {
-    return "quarantine_size_mb=1:thread_local_quarantine_size_kb=16";
+    return "quarantine_size_mb=1:thread_local_quarantine_size_kb=16:detect_stack_use_after_return=0:malloc_context_size=2";
 }
 
 namespace seawall::drill {
@@ -96,6 +97,17 @@ TEST(drill, scaling_keeps_short_waits_and_the_order_of_long_ones) {
     for (duration wait = 1ms; wait < longest_duration; wait += wait / 10) {
         EXPECT_LE(scaled_wait(wait), std::min<duration>({wait, scaled_wait(wait + wait / 10), 10s}));
     }
+}
+
+TEST(drill, a_failure_beside_other_gates_stands_only_if_it_recurs_alone) {
+    std::atomic<int> launches = 0;
+    const auto broken_at_first = sabotaged([&](auto& policy) {
+        if (policy.dependencies.front().name == "bank" && launches++ == 0) guards_of(policy).breaker.enabled = off;
+    });
+    const auto file = config::load_text("dependencies: {bank: {" + quick_breaker + "}, crm: {" + quick_breaker + "}}");
+    const auto finding = run_gates(file, {.gates = {"breaker"}, .launch = broken_at_first}).gates.at(0);
+    EXPECT_EQ(finding.verdict(), report::verdict::passed) << to_text(finding);
+    EXPECT_THAT(finding.notes, testing::Contains(HasSubstr("the first gave: failed calls before it opened: none")));
 }
 
 TEST(timeouts_gate, fails_a_file_that_lets_a_caller_wait_ten_minutes) {
