@@ -24,15 +24,19 @@ duration adaptive_limit::usual() const {
     return std::chrono::round<duration>(std::chrono::duration<double>{unloaded_ ? unloaded_->mean : 0});
 }
 
-void adaptive_limit::learn(const bulkhead::sample& lesson, int in_flight, instant now) {
-    round_.observe(lesson, in_flight, value(), now);
-    react(lesson, in_flight);
+void adaptive_limit::learn(const bulkhead::sample& lesson, occupancy calls, instant now) {
+    round_.observe(lesson, calls, value(), now);
+    react(lesson, calls.held);
+    if (lesson.how == bulkhead::sample::ending::answered)
+        longest_answer_ = std::max(longest_answer_, seconds_in(lesson.took));
     if (!round_.over(now)) return;
     judge(round_.reading(now));
     floor_ = std::max(limit_ / 4, lowest_limit);
     latency_round::plan next;
-    if (unloaded_) next = {.size = 24 + static_cast<int>(30 * spread()), .usual = unloaded_->mean};
-    round_ = {next, in_flight - 1, now};
+    if (unloaded_)
+        next = {.size = 24 + static_cast<int>(30 * spread()), .usual = unloaded_->mean, .longest = longest_answer_};
+    round_ = {next, calls.running - 1, now};
+    longest_answer_ *= 0.9;
 }
 
 // What cannot wait for the end of a round.
@@ -118,7 +122,8 @@ void adaptive_limit::judge_dip(const latency_reading& seen) {
 
 bool adaptive_limit::quicker(const latency_reading& seen) const {
     const double gain = unloaded_->mean / seen.mean;
-    return gain > marked && gain * unloaded_->quick / seen.quick > 2;
+    // A few calls that vary widely are often quick by chance.
+    return gain > marked + 4 * spread() / std::sqrt(seen.answers) && gain * unloaded_->quick / seen.quick > 2;
 }
 
 void adaptive_limit::start_from(const latency_reading& seen) {
@@ -128,6 +133,7 @@ void adaptive_limit::start_from(const latency_reading& seen) {
 
 // A mean that is too low chokes the limit, and a small sample's usually is, so it falls slowly where calls vary.
 void adaptive_limit::remember(const latency_reading& seen, double weight) {
+    weight *= std::min(1.0, seen.answers / (1 + 40 * spread()));
     const double pace = seen.mean < unloaded_->mean ? 1 - spread() / 2 : 1;
     unloaded_->mean = std::lerp(unloaded_->mean, seen.mean, weight * pace);
     unloaded_->quick = std::lerp(unloaded_->quick, seen.quick, weight);

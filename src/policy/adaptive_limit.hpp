@@ -24,8 +24,7 @@ public:
     // How long a call takes when it does not queue. Zero until that is known.
     [[nodiscard]] duration usual() const;
 
-    // `in_flight` includes the call that has just ended.
-    void learn(const bulkhead::sample& lesson, int in_flight, instant now);
+    void learn(const bulkhead::sample& lesson, occupancy calls, instant now);
 
 private:
     static constexpr int rounds_to_climb = 2;
@@ -44,6 +43,7 @@ private:
     double limit_ = 20;
     double floor_ = 4;  // as low as abandoned calls may take the limit before the round is judged
     latency_round round_;
+    double longest_answer_ = 0;           // in seconds; it fades with each round
     int clear_rounds_ = rounds_to_climb;  // in a row, without queueing
 
     std::optional<latency_reading> unloaded_;

@@ -91,11 +91,7 @@ void compartment::release(std::size_t owner, const bulkhead::sample* lesson, ins
 void compartment::enqueue(waiter& who, instant now) {
     const turn locked{root_, now};
     if (!tracks_owners_ && !root_.tracks_owners_) who.owner = 0;
-    if (has_room(who.owner)) {
-        hold(who.owner, {.slots = 1});
-        who.at = waiter::stage::granted;
-        return;
-    }
+    if (has_room(who.owner)) return hand_over(who);
     root_.shed_stale_waiters();
     const compartment& full = in_flight() >= limit_ || root_.in_flight() < root_.limit_ ? *this : root_;
     who.since = now;
@@ -118,7 +114,10 @@ void compartment::enqueue(waiter& who, instant now) {
 
 admission<bulkhead::slot> compartment::poll(waiter& who, instant now) {
     const turn locked{root_, now};
-    if (who.at == waiter::stage::granted) return {.permit = {this, who.owner}};
+    if (who.at == waiter::stage::granted) {
+        count_unclaimed(-1);
+        return {.permit = {this, who.owner}};
+    }
     if (who.at == waiter::stage::waiting) {
         if (now < who.gives_up) return {.wait_until = who.gives_up};
         turn_away(who, who.reason);
@@ -130,6 +129,7 @@ void compartment::leave(waiter& who) {
     const turn locked{root_};
     if (who.at == waiter::stage::waiting) turn_away(who, reason::cancelled);
     if (who.at == waiter::stage::granted) {
+        count_unclaimed(-1);
         hold(who.owner, {.slots = -1});
         root_.grant();
     }
@@ -194,10 +194,21 @@ void compartment::hold(std::size_t owner, holding change) {
     if (&root_ != this) root_.hold(owner, change);
 }
 
+void compartment::hand_over(waiter& who) {
+    hold(who.owner, {.slots = 1});
+    count_unclaimed(1);
+    who.at = waiter::stage::granted;
+}
+
+void compartment::count_unclaimed(int change) {
+    unclaimed_ += change;
+    if (&root_ != this) root_.unclaimed_ += change;
+}
+
 void compartment::learn(const bulkhead::sample& lesson) {
     if (lesson.how == bulkhead::sample::ending::answered) typical_ += (lesson.took - typical_) / 16;
     if (!adaptive_) return;
-    adaptive_->learn(lesson, in_flight(), root_.latest_);
+    adaptive_->learn(lesson, {.held = in_flight(), .running = in_flight() - unclaimed_}, root_.latest_);
     limit_ = adaptive_->value();
 }
 
@@ -272,8 +283,7 @@ void compartment::grant() {
                 turn_away(*chosen, reason::overloaded);
             } else {
                 unlink(*chosen);
-                chosen->home->hold(chosen->owner, {.slots = 1});
-                chosen->at = waiter::stage::granted;
+                chosen->home->hand_over(*chosen);
             }
             to_wake_.push_back(std::move(chosen->wake));
         }

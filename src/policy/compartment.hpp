@@ -71,6 +71,8 @@ private:
     [[nodiscard]] bool has_room(std::size_t owner) const;
     [[nodiscard]] int share_of(int whole) const;
     void hold(std::size_t owner, holding change);
+    void hand_over(waiter& who);
+    void count_unclaimed(int change);
     void learn(const bulkhead::sample& lesson);
     bool make_room_in_queue(const waiter& newcomer);
     void unlink(waiter& who);
@@ -96,6 +98,7 @@ private:
     std::optional<adaptive_limit> adaptive_;
     std::unordered_map<std::size_t, holding> holdings_;
     int waiting_ = 0;     // at the root: in the whole family
+    int unclaimed_ = 0;   // slots granted to waiters that have yet to wake; likewise
     duration typical_{};  // how long a call takes, as seen while callers wait
 
     // Used at the root only.

@@ -3,6 +3,7 @@
 // limit rises, and the slow ones last after it falls.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,13 @@ namespace seawall::detail {
 struct latency_reading {
     double quick = 0;  // the mean of the quickest quarter
     double mean = 0;   // the time spent for each answer, so abandoned calls raise it
+    int answers = 0;
+};
+
+// The bulkhead at the moment that a call ends, that call included.
+struct occupancy {
+    int held = 0;     // slots
+    int running = 0;  // without those granted to waiters that have yet to wake
 };
 
 inline double seconds_in(duration span) {
@@ -26,13 +34,14 @@ public:
     struct plan {
         int size = 16;
         double usual = 0;
+        double longest = 0;  // of recent answers
     };
 
     latency_round() = default;
-    latency_round(const plan& wanted, int in_flight, instant now);
+    latency_round(const plan& wanted, int running, instant now);
 
-    // Takes every call that ends. `in_flight` includes it.
-    void observe(const bulkhead::sample& lesson, int in_flight, int limit, instant now);
+    // Takes every call that ends.
+    void observe(const bulkhead::sample& lesson, occupancy calls, int limit, instant now);
 
     [[nodiscard]] bool over(instant now) const;
 
@@ -48,12 +57,13 @@ public:
     [[nodiscard]] bool reached_limit() const { return reached_limit_; }
 
 private:
-    void enrol(int in_flight, int limit, instant now);
+    void enrol(occupancy calls, int limit, instant now);
+    [[nodiscard]] bool nearly_all_ended() const { return ended_ >= 0.96 * members_; }
 
     plan plan_;
     instant opened_ = instant::min();
     instant closed_ = never;
-    int in_flight_at_opening_ = 0;
+    int running_at_opening_ = 0;
 
     // Until it closes.
     int endings_ = 0;

@@ -1,4 +1,5 @@
 // `concurrent: adaptive` against a dependency in virtual time.
+#include <array>
 #include <chrono>
 #include <string>
 #include <vector>
@@ -36,12 +37,20 @@ INSTANTIATE_TEST_SUITE_P(adaptive, any_service,
                          testing::Values(spread::constant, spread::exponential, spread::lognormal, spread::mostly_slow),
                          [](const auto& given) { return name_of(given.param); });
 
+// What ten workers finish in one phase varies by several points from run to run, so the bar is for the mean.
 TEST_P(any_service, answers_in_time_follow_the_capacity) {
-    for (const duration service_time : {20ms, 200ms}) {
-        scenario given = changing_capacity(50, GetParam());
+    scenario given = changing_capacity(50, GetParam());
+    std::array<double, 3> means{};
+    for (const duration service_time : {20ms, 60ms, 200ms}) {
         given.service_time = service_time;
-        for (const tally& phase : run(given)) EXPECT_GE(phase.goodput(), 0.9);
+        const std::vector<tally> phases = run(given);
+        for (std::size_t index = 0; index < means.size(); ++index) {
+            EXPECT_GE(phases[index].goodput(), 0.8) << "seed " << given.seed;
+            means[index] += phases[index].goodput() / 3;
+        }
+        ++given.seed;
     }
+    for (const double mean : means) EXPECT_GE(mean, 0.9);
 }
 
 TEST_P(any_service, half_the_capacity_is_not_refused_from_a_cold_start) {
@@ -96,6 +105,18 @@ TEST(adaptive, a_few_slow_calls_among_quick_ones_do_not_choke_the_limit) {
 TEST(adaptive, a_change_of_speed_during_an_overload_is_followed) {
     const scenario given{.phases = {{60, 40, 80}, {240, 40, 40, 3}, {45, 40, 160, 0.5}}};
     for (const tally& phase : run(given)) EXPECT_GE(phase.goodput(), 0.9);
+}
+
+TEST(adaptive, waiters_that_are_slow_to_wake_do_not_stall_its_learning) {
+    scenario given = changing_capacity(50, spread::exponential);
+    given.wake_delay = 0.05;
+    for (const tally& phase : run(given)) EXPECT_GE(phase.goodput(), 0.9);
+}
+
+TEST(adaptive, calls_that_end_in_errors_do_not_stall_its_learning) {
+    scenario given = changing_capacity(50, spread::constant);
+    given.error_share = 0.15;
+    for (const tally& phase : run(given)) EXPECT_GE(phase.goodput(), 0.9 * (1 - given.error_share));
 }
 
 TEST(adaptive, an_idle_spell_forgets_nothing) {

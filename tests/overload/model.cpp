@@ -59,7 +59,9 @@ private:
         virtual ~caller() = default;
 
         waker make_waker() override {
-            return [&home = around, self = weak_from_this()] { home.ask_at(home.now_, self); };
+            return [&home = around, self = weak_from_this()] {
+                home.ask_at(home.now_ + home.span(home.given_.wake_delay), self);
+            };
         }
 
         world& around;
@@ -145,7 +147,8 @@ private:
             agenda_.emplace(now_ + takes, [this, work = queue_.front()] {
                 --busy_;
                 serve();
-                reply(work, {});
+                const bool fails = given_.error_share > 0 && random_.chance(given_.error_share);
+                reply(work, {.verdict = fails ? verdict::failure : verdict::success});
             });
         }
     }

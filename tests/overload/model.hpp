@@ -33,6 +33,8 @@ struct scenario {
     double patience = 5;
     double settling = 30;  // the start of each phase, which is not counted
     double critical_share = 0.02;
+    double error_share = 0;        // of the work that ends in a 500
+    double wake_delay = 0;         // how long a waiter takes to wake
     std::optional<int> backlog{};  // past this many in its queue, the dependency answers 503
     pipeline_options options{.bulkhead = {.concurrent = adaptive}};
     std::uint64_t seed = 1;

@@ -1,0 +1,1 @@
+seawall_benchmark(hedging seawall_sidecar seawall_load seawall::evil)
