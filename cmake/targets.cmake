@@ -6,6 +6,7 @@ function(seawall_compile_folder target)
     target_compile_features(${target} PUBLIC cxx_std_20)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    set_target_properties(${target} PROPERTIES SEAWALL_OWN ON)
 endfunction()
 
 # seawall_library(NAME LINKS...) makes seawall_NAME.

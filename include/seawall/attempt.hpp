@@ -5,6 +5,7 @@
 #include <memory>
 #include <stop_token>
 #include <string_view>
+#include <utility>
 
 #include <seawall/clock.hpp>
 #include <seawall/execution.hpp>
@@ -14,6 +15,8 @@ namespace seawall {
 namespace detail {
 class blocking_call;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 class caller;
+class overlapping_call;
+struct heritage;
 }  // namespace detail
 
 // C++ cannot interrupt a blocking call, so the function must pass its deadline or its stop token on to whatever
@@ -43,6 +46,7 @@ public:
 private:
     friend class detail::blocking_call;
     friend class detail::caller;
+    friend class detail::overlapping_call;
     struct stopper;
 
     [[nodiscard]] bool cancelled() const;
@@ -53,6 +57,15 @@ private:
         bool sent = false;  // one that is not idempotent may have taken effect
     };
 
+    // For an inner call that may run on another thread, or outlive this attempt.
+    std::shared_ptr<detail::heritage> bequeath();
+    void settle_heritage();
+
+    inner_calls take_inner_calls() {
+        if (heritage_) settle_heritage();
+        return std::exchange(inner_, {});
+    }
+
     int number_;
     inner_calls inner_;
     instant deadline_;
@@ -61,6 +74,7 @@ private:
     const std::stop_token& cancel_;
     attempt* outer_;
     std::unique_ptr<stopper> stopper_;
+    std::shared_ptr<detail::heritage> heritage_;
 };
 
 }  // namespace seawall

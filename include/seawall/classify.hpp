@@ -36,9 +36,15 @@ concept expected_like = requires(const T& held) {
 template <class T>
 concept error_code_like = std::convertible_to<const T&, std::error_code>;
 
+// As the adapters' replies do.
+template <class T>
+concept carries_outcome = std::same_as<decltype(T::outcome), outcome>;
+
 template <class Returned>
 outcome classify_by_type(const Returned& returned) {
-    if constexpr (error_code_like<Returned>) {
+    if constexpr (carries_outcome<Returned>) {
+        return returned.outcome;
+    } else if constexpr (error_code_like<Returned>) {
         return classify(static_cast<std::error_code>(returned));
     } else if constexpr (expected_like<Returned>) {
         if (returned.has_value()) return {};

@@ -68,10 +68,7 @@ public:
         detail::blocking_call driver{*this, options};
         std::optional<detail::storable<detail::returned_by<Function>>> returned;
         driver.run(function, classifier, returned);
-        if (!returned) detail::raise(driver.why(), name());
-        if (!driver.function_had_last_word()) {
-            detail::raise(detail::explained(driver.why(), std::move(*returned)), name());
-        }
+        detail::raise_unless_returned(driver, returned, *this);
         if constexpr (!std::is_void_v<detail::returned_by<Function>>) return std::move(*returned);
     }
 
@@ -82,11 +79,7 @@ public:
         detail::blocking_call driver{*this, options};
         std::optional<detail::storable<detail::returned_by<Function>>> returned;
         driver.run(function, classifier, returned);
-        if (!returned) return driver.why();
-        if (!driver.delivered() || !detail::holds_value(*returned)) {
-            return detail::explained(driver.why(), std::move(*returned));
-        }
-        return detail::delivered<detail::result_for<detail::returned_by<Function>>>(std::move(*returned));
+        return detail::result_of_call<detail::returned_by<Function>>(driver, returned);
     }
 
     // Without options, a call is repeated only if its error says that nothing was sent.
@@ -116,6 +109,7 @@ public:
 
 private:
     friend class execution;
+    friend class registry;
     friend struct detail::shortcut;
     std::shared_ptr<detail::pipeline_state> state_;
 };

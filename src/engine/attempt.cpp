@@ -2,6 +2,7 @@
 #include <limits>
 
 #include <seawall/attempt.hpp>
+#include <seawall/detail/heritage.hpp>
 
 namespace seawall {
 
@@ -35,6 +36,7 @@ attempt::attempt(const step& start, time_source& clock, const std::stop_token& c
 
 // What no pipeline has taken, as when a tool stands between two of them, is news for the attempt around it.
 attempt::~attempt() {
+    if (heritage_) settle_heritage();
     if (!outer_) return;
     if (inner_.retried) outer_->inner_.retried = true;
     if (inner_.sent) outer_->inner_.sent = true;
@@ -59,6 +61,17 @@ std::stop_token attempt::stop_token() {
             std::make_unique<stopper>(clock_, deadline_, cancel_, outer_ ? outer_->stop_token() : std::stop_token{});
     }
     return stopper_->source.get_token();
+}
+
+std::shared_ptr<detail::heritage> attempt::bequeath() {
+    if (!heritage_) heritage_ = std::make_shared<detail::heritage>(clock_, deadline_, stop_token());
+    return heritage_;
+}
+
+void attempt::settle_heritage() {
+    inner_.retried |= heritage_->retrying > 0;
+    inner_.sent |= heritage_->sent > 0;
+    std::exchange(heritage_, nullptr)->over = true;
 }
 
 bool attempt::cancelled() const {

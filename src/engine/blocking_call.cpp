@@ -25,7 +25,7 @@ namespace seawall::detail {
 [[gnu::flatten]] void blocking_call::finish(const outcome& how) {
     const instant now = clock_.now();
     const attempt_id number = attempt_->number();
-    const attempt::inner_calls inner = std::exchange(attempt_->inner_, {});
+    const attempt::inner_calls inner = attempt_->take_inner_calls();
     end_attempt();
     if (outer_ && !call_.idempotent && (how.sent || inner.sent)) outer_->inner_.sent = true;
     delivered_ = shortcut_.succeed(how, now);

@@ -39,11 +39,7 @@ plan::plan(config::policy loaded, const server_options& options, std::size_t wor
     : policy{std::move(loaded)}, routers(policy.listeners.size()) {
     pressure = previous ? previous->pressure : std::make_shared<pressure_guard>();
     pressure->reconfigure(policy.pressure);
-    for (const config::shared_bulkhead& settings : policy.bulkheads) {
-        const auto* old = previous ? config::find_named(previous->bulkheads, settings.name) : nullptr;
-        if (old) old->guard->reconfigure(settings.options);
-        bulkheads.push_back({settings.name, old ? old->guard : std::make_shared<bulkhead>(settings.options)});
-    }
+    bulkheads = config::make_bulkheads(policy, previous ? previous->bulkheads : bulkheads);
     for (const config::limit& settings : policy.limits) {
         const limit* old = previous ? named(previous->limits, settings.name) : nullptr;
         if (old) old->limiter->reconfigure(settings.options, std::chrono::steady_clock::now());
@@ -60,8 +56,7 @@ plan::plan(config::policy loaded, const server_options& options, std::size_t wor
 }
 
 void plan::add_dependency(const config::dependency& settings, const server_options& options, const dependency* old) {
-    pipeline_options guards = settings.options;
-    if (!settings.within.empty()) guards.bulkhead.within = config::find_named(bulkheads, settings.within)->guard;
+    const pipeline_options guards = config::options_for(settings, bulkheads);
     if (old) old->guards.reconfigure(guards);
 
     dependency added{settings, old ? old->guards : pipeline{settings.name, guards, {.on_event = options.on_event}},

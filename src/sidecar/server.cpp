@@ -46,11 +46,7 @@ std::optional<std::string> key_needing_restart(const config::policy& old, const 
     if (old.admin.enabled != next.admin.enabled) return "admin";
     if (old.admin.listen != next.admin.listen) return "admin.listen";
     if (old.admin.token != next.admin.token) return "admin.token";
-    for (const config::dependency& each : next.dependencies) {
-        const config::dependency* before = config::find_named(old.dependencies, each.name);
-        if (before != nullptr && before->within != each.within) return "dependencies." + each.name + ".bulkhead.within";
-    }
-    return std::nullopt;
+    return config::moved_dependency(old, next);
 }
 
 server_options with_journal(server_options options) {

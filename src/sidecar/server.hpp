@@ -12,6 +12,7 @@
 #include <seawall/pressure.hpp>
 #include <seawall/rate_limiter.hpp>
 
+#include "config/guards.hpp"
 #include "http/name_service.hpp"
 #include "net/address.hpp"
 #include "sidecar/statistics.hpp"
@@ -44,10 +45,7 @@ struct server_view {
         std::string name;
         std::shared_ptr<rate_limiter> limiter;
     };
-    struct shared_bulkhead {
-        std::string name;
-        std::shared_ptr<bulkhead> guard;
-    };
+    using shared_bulkhead = config::live_bulkhead;
 
     std::shared_ptr<const config::policy> policy;
     // These five are in the policy's order.

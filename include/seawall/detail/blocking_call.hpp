@@ -59,16 +59,8 @@ private:
     outcome run_once(Function& function, Classifier& classifier, std::optional<Stored>& returned) {
         // First, because the last answer may hold something that this attempt needs, such as a connection.
         returned.reset();
-        if constexpr (std::is_void_v<returned_by<Function>>) {
-            invoke_attempt(function, *attempt_);
-            returned.emplace();
-        } else {
-            returned.emplace(invoke_attempt(function, *attempt_));
-        }
-        if (spoil_) spoil(*returned);
-        outcome how = classify_returned(*returned, classifier);
-        if (execution_ && execution_->voting() && !how.vote) how.vote = vote_of(*returned);
-        return how;
+        invoke_into(returned, function, *attempt_);
+        return judge_returned(*returned, classifier, spoil_, execution_ && execution_->voting());
     }
 
     // Blocks until the next attempt may start, or the call is over.

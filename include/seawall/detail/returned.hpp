@@ -25,6 +25,16 @@ decltype(auto) invoke_attempt(Function& function, attempt& current) {
 template <class Function>
 using returned_by = std::remove_cvref_t<decltype(invoke_attempt(std::declval<Function&>(), std::declval<attempt&>()))>;
 
+template <class Stored, class Function>
+void invoke_into(std::optional<Stored>& returned, Function& function, attempt& current) {
+    if constexpr (std::is_void_v<returned_by<Function>>) {
+        invoke_attempt(function, current);
+        returned.emplace();
+    } else {
+        returned.emplace(invoke_attempt(function, current));
+    }
+}
+
 template <class Returned>
 struct unwrapped : std::conditional<error_code_like<Returned>, void, Returned> {};
 template <expected_like Returned>
@@ -74,6 +84,29 @@ Result delivered(Returned&& returned) {
     }
 }
 
+// GCC 12 loses track of whether an optional is engaged, and would warn in users' builds.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+// How `try_call` ends, whatever the driver. `returned` is what the last attempt returned, if it returned.
+template <class Returned, class Driver>
+result_for<Returned> result_of_call(const Driver& driver, std::optional<storable<Returned>>& returned) {
+    if (!returned) return driver.why();
+    if (!driver.delivered() || !holds_value(*returned)) return explained(driver.why(), std::move(*returned));
+    return delivered<result_for<Returned>>(std::move(*returned));
+}
+
+// How `call` ends: it throws, unless `returned` is the function's own last word.
+template <class Driver, class Stored, class Named>
+void raise_unless_returned(const Driver& driver, std::optional<Stored>& returned, const Named& source) {
+    if (!returned) raise(driver.why(), source.name());
+    if (!driver.function_had_last_word()) raise(explained(driver.why(), std::move(*returned)), source.name());
+}
+
+#pragma GCC diagnostic pop
+
 // Equal values vote alike, where they can be hashed. Other types need a classifier that sets `vote`.
 template <class Returned>
 std::optional<std::uint64_t> vote_of(const Returned& returned) {
@@ -100,6 +133,15 @@ void spoil(Returned& returned) {
                          std::is_move_assignable_v<Returned>) {
         returned = Returned();
     }
+}
+
+// Spoils the answer if a fault is injected, classifies it, and gives it a vote if the call needs one.
+template <class Returned, class Classifier>
+outcome judge_returned(Returned& returned, Classifier& classifier, bool spoiled, bool voting) {
+    if (spoiled) spoil(returned);
+    outcome how = classify_returned(returned, classifier);
+    if (voting && !how.vote) how.vote = vote_of(returned);
+    return how;
 }
 
 }  // namespace seawall::detail

@@ -1,0 +1,53 @@
+# The optional libraries, seawall::NAME, and what each one needs. This file is installed, so that the build and
+# find_package(seawall) look for the same things.
+
+# The adapters are headers, compiled against the user's own copy of each client.
+set(seawall_adapters asio curl grpc)
+set(seawall_asio_client Boost::headers)
+set(seawall_curl_client CURL::libcurl)
+set(seawall_grpc_client PkgConfig::seawall_grpcpp)
+
+# The others are built from these folders of src/.
+set(seawall_archives evil queue registry)
+set(seawall_evil_folders net evil)
+set(seawall_queue_folders store queue)
+set(seawall_registry_folders net config registry)
+
+# seawall_find_for(COMPONENT REQUIRED|QUIET) sets seawall_missing to the packages that it did not find.
+macro(seawall_find_for component mode)
+    set(seawall_missing "")
+    if("${component}" STREQUAL "asio")
+        seawall_find(${mode} Boost 1.81)
+    elseif("${component}" STREQUAL "curl")
+        seawall_find(${mode} CURL 7.84)
+    elseif("${component}" STREQUAL "grpc")
+        seawall_find_module(${mode} seawall_grpcpp grpc++)
+    else()
+        seawall_find(${mode} Boost 1.81 COMPONENTS json url)
+        seawall_find(${mode} fmt)
+    endif()
+    if("${component}" STREQUAL "queue")
+        seawall_find(${mode} OpenSSL 3)
+        seawall_find(${mode} SQLite3)
+        seawall_find_module(${mode} hiredis hiredis)
+    elseif("${component}" STREQUAL "registry")
+        seawall_find(${mode} yaml-cpp)
+    endif()
+endmacro()
+
+macro(seawall_find mode package)
+    find_package(${package} ${ARGN} ${mode})
+    if(NOT ${package}_FOUND)
+        list(APPEND seawall_missing ${package})
+    endif()
+endmacro()
+
+macro(seawall_find_module mode name module)
+    seawall_find(${mode} PkgConfig)
+    if(PkgConfig_FOUND)
+        pkg_check_modules(${name} ${mode} IMPORTED_TARGET ${module})
+    endif()
+    if(NOT ${name}_FOUND)
+        list(APPEND seawall_missing ${module})
+    endif()
+endmacro()

@@ -1,0 +1,131 @@
+// Isolation for calls that cannot be interrupted: they run on the dependency's own threads, and the caller walks
+// away at the timeout.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <type_traits>
+#include <utility>
+
+#include <seawall/detail/overlapping_call.hpp>
+
+namespace seawall {
+
+struct thread_pool_options {
+    int max_threads = 1024;                       // for a pipeline whose bulkhead is wider, or off
+    duration idle_for = std::chrono::minutes{1};  // then a thread ends
+};
+
+std::optional<option_error> validate(const thread_pool_options& options);
+
+struct thread_pool_status {
+    int threads = 0;
+    int running = 0;  // attempts, the abandoned ones included
+};
+
+namespace detail {
+
+class crew;
+
+class isolated_call : public overlapping_call, public std::enable_shared_from_this<isolated_call> {
+public:
+    isolated_call(pipeline guards, const call_options& call, crew& threads)
+        : overlapping_call{std::move(guards), call}, threads_{threads} {}
+
+    // Blocks until the call has ended. Abandoned attempts cannot report while the lock is held.
+    [[nodiscard]] std::unique_lock<std::mutex> await_end();
+
+private:
+    friend class crew;
+    virtual void perform(run& attempt) const = 0;
+
+    void launch(const std::shared_ptr<run>& attempt) override;
+    void interrupt(run& attempt) override;
+    void report(run& attempt);
+
+    crew& threads_;
+    std::mutex mutex_;
+    std::shared_ptr<wakeup> wakeup_;
+};
+
+template <class Function, class Classifier>
+class isolated_call_of final : public isolated_call {
+public:
+    static_assert(std::is_invocable_v<const Function&, attempt&> || std::is_invocable_v<const Function&>,
+                  "several threads may run the function at once, so it must be callable as const");
+    using returned = returned_by<const Function>;
+
+    isolated_call_of(pipeline guards, const call_options& call, crew& threads, Function function, Classifier classifier)
+        : isolated_call{std::move(guards), call, threads},
+          function_{std::move(function)},
+          classifier_{std::move(classifier)} {}
+
+private:
+    std::shared_ptr<run> make_run() override { return std::make_shared<run_returning<returned>>(); }
+
+    void perform(run& untyped) const override {
+        auto& attempt = static_cast<run_returning<returned>&>(untyped);
+        try {
+            invoke_into(attempt.returned, function_, *attempt.context);
+            attempt.how = judge_returned(*attempt.returned, classifier_, attempt.spoil, attempt.voting);
+        } catch (...) {
+            attempt.caught([this](const std::exception& error) { return classify_thrown(error, classifier_); });
+        }
+    }
+
+    Function function_;
+    Classifier classifier_;
+};
+
+}  // namespace detail
+
+// Thread-safe. The pipeline's bulkhead is the size of the pool: an attempt keeps its slot until its function returns,
+// however long ago its caller left. Threads start when they are needed.
+class thread_pool {
+public:
+    // Throws invalid_options.
+    explicit thread_pool(pipeline guards, const thread_pool_options& options = {});
+    thread_pool(const thread_pool&) = delete;
+    thread_pool& operator=(const thread_pool&) = delete;
+
+    // Does not wait for abandoned attempts, which may never end. See `drain`.
+    ~thread_pool();
+
+    // As pipeline::call. The function may outlive the call, so it must own all that it touches: never capture `[&]`.
+    template <class Function, class Classifier = detail::no_classifier>
+    auto call(const call_options& options, Function function, Classifier classifier = {}) const {
+        using returned = detail::returned_by<const Function>;
+        const auto driver = make_call(options, std::move(function), std::move(classifier));
+        const auto lock = driver->await_end();
+        auto last = driver->template take_returned<returned>();
+        detail::raise_unless_returned(*driver, last, guards_);
+        if constexpr (!std::is_void_v<returned>) return std::move(*last);
+    }
+
+    // As pipeline::try_call.
+    template <class Function, class Classifier = detail::no_classifier>
+    auto try_call(const call_options& options, Function function, Classifier classifier = {}) const {
+        using returned = detail::returned_by<const Function>;
+        const auto driver = make_call(options, std::move(function), std::move(classifier));
+        const auto lock = driver->await_end();
+        auto last = driver->template take_returned<returned>();
+        return detail::result_of_call<returned>(*driver, last);
+    }
+
+    // Waits, in real time, until no attempt is running. False if some still are.
+    [[nodiscard]] bool drain(duration patience) const;
+
+    [[nodiscard]] thread_pool_status status() const;
+
+private:
+    template <class Function, class Classifier>
+    auto make_call(const call_options& options, Function function, Classifier classifier) const {
+        return std::make_shared<detail::isolated_call_of<Function, Classifier>>(
+            guards_, options, *threads_, std::move(function), std::move(classifier));
+    }
+
+    pipeline guards_;
+    std::shared_ptr<detail::crew> threads_;
+};
+
+}  // namespace seawall

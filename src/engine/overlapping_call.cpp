@@ -1,0 +1,131 @@
+#include <algorithm>
+
+#include <seawall/detail/overlapping_call.hpp>
+
+#include "engine/running_attempt.hpp"
+
+namespace seawall::detail {
+
+overlapping_call::overlapping_call(pipeline guards, const call_options& call, std::shared_ptr<heritage> outer)
+    : guards_{std::move(guards)},
+      idempotent_{call.idempotent},
+      outer_{outer && !outer->over ? std::move(outer) : nullptr},
+      stop_{call.stop},
+      execution_{guards_, call, guards_.clock().now(), *this} {
+    if (!outer_ && running_attempt) outer_ = running_attempt->bequeath();
+    if (!outer_ || outer_->deadline == never) return;
+    time_source& clock = guards_.clock();
+    execution_.shorten(&clock == &outer_->clock ? outer_->deadline
+                                                : clock.now() + (outer_->deadline - outer_->clock.now()));
+}
+
+overlapping_call::~overlapping_call() = default;
+
+void overlapping_call::listen(waker wake) {
+    wake_ = std::move(wake);
+    if (stop_.stop_possible()) on_stop_.emplace(stop_, wake_);
+    if (outer_) on_outer_stop_.emplace(outer_->stop, wake_);
+}
+
+void overlapping_call::cancel() {
+    cancelled_ = true;
+    wake_();
+}
+
+// The outer attempt also stops at its deadline, but that is a timeout, which the execution finds by itself.
+bool overlapping_call::cancelled() const {
+    if (cancelled_ || stop_.stop_requested()) return true;
+    return outer_ && outer_->stop.stop_requested() && outer_->clock.now() < outer_->deadline;
+}
+
+std::optional<instant> overlapping_call::advance() {
+    for (;;) {
+        const instant now = guards_.clock().now();
+        if (cancelled()) execution_.cancel(now);
+        const step order = execution_.next(now);
+        switch (order.what) {
+            case step::action::start: start(order); break;
+            case step::action::abort: abort(order.attempt); break;
+            case step::action::wait: return order.until;
+            case step::action::deliver:
+            case step::action::fail: conclude(); return std::nullopt;
+        }
+    }
+}
+
+void overlapping_call::start(const step& order) {
+    const bool alone = std::ranges::all_of(runs_, [](const auto& other) { return other->finished || other->aborted; });
+    // At once, because the outer attempt may time out before this call fails.
+    if (order.attempt > 1 && alone) mark_retrying(true);
+    // Likewise: it may end while this call is in flight.
+    if (order.attempt == 1 && outer_ && !idempotent_) ++outer_->sent;
+    // From now on the last word is a later one.
+    std::erase_if(runs_, [](const auto& other) { return other->finished; });
+
+    const std::shared_ptr<run> fresh = runs_.emplace_back(make_run());
+    fresh->id = order.attempt;
+    fresh->spoil = order.spoil;
+    fresh->voting = execution_.voting();
+    fresh->legacy = std::make_shared<heritage>(guards_.clock(), order.until, fresh->stop.get_token());
+    fresh->context.emplace(order, guards_.clock(), fresh->legacy->stop).heritage_ = fresh->legacy;
+    launch(fresh);
+}
+
+void overlapping_call::abort(attempt_id id) {
+    run& attempt = *find(id);
+    attempt.aborted = true;
+    if (attempt.legacy->retrying > 0) execution_.forbid_repeats();
+    attempt.stop.request_stop();
+    interrupt(attempt);
+}
+
+void overlapping_call::finish(run& attempt) {
+    const instant now = guards_.clock().now();
+    const attempt::inner_calls inner = attempt.context->take_inner_calls();
+    attempt.context.reset();
+    attempt.finished = true;
+    attempt.how.retried |= inner.retried;
+    attempt.how.sent |= inner.sent;
+    // A function that fails after its caller cancelled most likely failed because of that.
+    if (attempt.how.verdict != verdict::success && !attempt.aborted && cancelled()) execution_.cancel(now);
+    execution_.closed(attempt.id, attempt.how, now);
+}
+
+void overlapping_call::conclude() {
+    if (std::exchange(concluded_, true)) return;
+    const step end = execution_.ending();
+    mark_retrying(!delivered() && end.retried);
+    if (outer_ && !idempotent_ && !runs_.empty() && !end.sent) --outer_->sent;
+}
+
+void overlapping_call::mark_retrying(bool retrying) {
+    if (outer_ && std::exchange(marked_retrying_, retrying) != retrying) outer_->retrying += retrying ? 1 : -1;
+}
+
+bool overlapping_call::attempts_running() const {
+    return std::ranges::any_of(runs_, [](const auto& each) { return !each->finished; });
+}
+
+run* overlapping_call::find(attempt_id id) const {
+    const auto found = std::ranges::find_if(runs_, [id](const auto& each) { return each->id == id; });
+    return found == runs_.end() ? nullptr : found->get();
+}
+
+run* overlapping_call::last_run() const {
+    run* last = find(execution_.ending().attempt);
+    return last && last->finished ? last : nullptr;
+}
+
+failure overlapping_call::why() const {
+    const step end = execution_.ending();
+    const run* last = last_run();
+    return {.reason = end.reason,
+            .sent = end.sent,
+            .retried = end.retried,
+            .attempts = execution_.attempts(),
+            .retry_after = end.retry_after,
+            .error = last ? last->error : std::error_code{},
+            .exception = last ? last->exception : nullptr};
+}
+
+}  // namespace seawall::detail

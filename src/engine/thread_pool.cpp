@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <system_error>
+#include <thread>
+
+#include <seawall/thread_pool.hpp>
+
+#include "core/validate.hpp"
+#include "core/wakeup.hpp"
+#include "engine/running_attempt.hpp"
+
+namespace seawall {
+namespace detail {
+
+// The pool's threads. They share it, since one that is stuck outlives the pool.
+class crew : public std::enable_shared_from_this<crew> {
+public:
+    struct job {
+        std::shared_ptr<isolated_call> call;
+        std::shared_ptr<run> attempt;
+    };
+
+    explicit crew(const thread_pool_options& options) : options_{options} {}
+
+    void submit(job work) {
+        const std::scoped_lock lock{mutex_};
+        waiting_.push_back(std::move(work));
+        if (std::ssize(waiting_) <= threads_ - busy_) return work_came_.notify_one();
+        if (threads_ == options_.max_threads) return;
+        try {
+            std::thread{[self = shared_from_this()] { self->serve(); }}.detach();
+            ++threads_;
+        } catch (const std::system_error&) {
+            // As at `max_threads`: the job waits for a thread that there already is, until its timeout.
+        }
+    }
+
+    // False if a thread has already taken it.
+    bool withdraw(const run& attempt) {
+        const std::scoped_lock lock{mutex_};
+        return std::erase_if(waiting_, [&](const job& each) { return each.attempt.get() == &attempt; }) > 0;
+    }
+
+    void dismiss() {
+        const std::scoped_lock lock{mutex_};
+        dismissed_ = true;
+        work_came_.notify_all();
+    }
+
+    bool drain(duration patience) {
+        std::unique_lock lock{mutex_};
+        return job_ended_.wait_for(lock, std::min(patience, longest_duration), [this] { return unfinished_ == 0; });
+    }
+
+    thread_pool_status status() {
+        const std::scoped_lock lock{mutex_};
+        return {.threads = threads_, .running = busy_};
+    }
+
+private:
+    void serve() {
+        std::unique_lock lock{mutex_};
+        for (;;) {
+            work_came_.wait_for(lock, options_.idle_for, [this] { return dismissed_ || !waiting_.empty(); });
+            if (waiting_.empty()) break;
+            ++busy_;
+            ++unfinished_;
+            job work = std::move(waiting_.front());
+            waiting_.pop_front();
+            lock.unlock();
+            perform(std::move(work));
+            lock.lock();
+            if (--unfinished_ == 0) job_ended_.notify_all();
+        }
+        --threads_;
+    }
+
+    void perform(job work) {  // NOLINT(performance-unnecessary-value-param): it must die outside the lock
+        running_attempt = &*work.attempt->context;
+        work.call->perform(*work.attempt);
+        running_attempt = nullptr;
+        {
+            // Before the slot is given back, or its next holder would start a thread too many.
+            const std::scoped_lock lock{mutex_};
+            --busy_;
+        }
+        work.call->report(*work.attempt);
+    }
+
+    const thread_pool_options options_;
+    std::mutex mutex_;
+    std::condition_variable work_came_;
+    std::condition_variable job_ended_;
+    std::deque<job> waiting_;  // each has a caller who still waits for it
+    int threads_ = 0;
+    int busy_ = 0;        // in a function
+    int unfinished_ = 0;  // in a function, or still reporting and destroying it
+    bool dismissed_ = false;
+};
+
+std::unique_lock<std::mutex> isolated_call::await_end() {
+    wakeup_ = std::make_shared<wakeup>();
+    listen(waker_for(wakeup_));
+    std::unique_lock lock{mutex_};
+    while (const std::optional<instant> until = advance()) {
+        lock.unlock();
+        guards().clock().sleep(*until, wakeup_);
+        lock.lock();
+    }
+    return lock;
+}
+
+void isolated_call::launch(const std::shared_ptr<run>& attempt) {
+    threads_.submit({shared_from_this(), attempt});
+}
+
+void isolated_call::interrupt(run& attempt) {
+    if (!threads_.withdraw(attempt)) return;
+    attempt.how = {.verdict = verdict::neutral, .sent = false};
+    finish(attempt);
+}
+
+void isolated_call::report(run& attempt) {
+    {
+        const std::scoped_lock lock{mutex_};
+        finish(attempt);
+    }
+    wakeup_->raise();
+}
+
+}  // namespace detail
+
+std::optional<option_error> validate(const thread_pool_options& options) {
+    if (options.max_threads < 1) return option_error{"max_threads", "must be at least 1"};
+    if (options.idle_for <= duration::zero() || options.idle_for > longest_duration) {
+        return option_error{"idle_for", "must be above 0 and at most 10 years"};
+    }
+    return std::nullopt;
+}
+
+thread_pool::thread_pool(pipeline guards, const thread_pool_options& options)
+    : guards_{std::move(guards)}, threads_{std::make_shared<detail::crew>(detail::validated(options))} {}
+
+thread_pool::~thread_pool() {
+    threads_->dismiss();
+}
+
+bool thread_pool::drain(duration patience) const {
+    return threads_->drain(patience);
+}
+
+thread_pool_status thread_pool::status() const {
+    return threads_->status();
+}
+
+}  // namespace seawall

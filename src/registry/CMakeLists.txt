@@ -1,0 +1,3 @@
+seawall_library(registry seawall::seawall)
+target_link_libraries(seawall_registry PRIVATE seawall_config)
+add_library(seawall::registry ALIAS seawall_registry)

@@ -1,0 +1,95 @@
+#include <atomic>
+
+#include <gtest/gtest.h>
+
+#include <seawall/curl.hpp>
+#include <seawall/evil.hpp>
+
+#include "core/support.hpp"
+#include "net/eventually.hpp"
+#include "net/server.hpp"
+
+namespace seawall {
+namespace {
+
+struct libcurl : testing::Test {
+    result<curl_reply> fetch(const std::string& url, const call_options& call = idempotent) {
+        curl_easy_setopt(client.handle(), CURLOPT_URL, url.c_str());
+        curl_easy_setopt(client.handle(), CURLOPT_PROXY, "");
+        return bank.try_call(call, [&](attempt& current) { return client.perform(current); });
+    }
+
+    // The server gives `first`, and then "fine".
+    result<curl_reply> fetch_after(const net::response& first, const call_options& call = idempotent) {
+        std::atomic<int> asked = 0;
+        const net::server server{{},
+                                 [&](const net::request&) { return asked++ ? net::response{.body = "fine"} : first; }};
+        return fetch("http://127.0.0.1:" + std::to_string(server.where().port), call);
+    }
+
+    static CURLcode code_of(const result<curl_reply>& failed) { return failed.error().returned<curl_reply>()->code; }
+
+    manual_clock clock;
+    pipeline bank{"bank", {.timeout = {.attempt = 1h, .total = 2h}}, {.clock = &clock}};
+    curl_client client{1024};
+};
+
+TEST_F(libcurl, retry_after_is_waited_for_and_the_error_body_is_dropped) {
+    EXPECT_EQ(fetch_after({503, {{"Retry-After", "7"}}, "busy"}).value().body, "fine");
+    EXPECT_EQ(clock.now(), instant{7s});
+}
+
+TEST_F(libcurl, a_404_is_an_answer) {
+    EXPECT_EQ(fetch_after({404}).value().status, 404);
+}
+
+TEST_F(libcurl, what_is_unsafe_or_already_retried_is_not_repeated) {
+    EXPECT_EQ(fetch_after({503}, {}).error().attempts, 1);
+    EXPECT_EQ(fetch_after({503, {{"Seawall-No-Retry", "?1"}}}).error().attempts, 1);
+    EXPECT_EQ(fetch_after({429, {{"Retry-After", "99999999999999"}}}).error().attempts, 1);
+}
+
+TEST_F(libcurl, a_redirect_is_followed_if_the_handle_says_so) {
+    curl_easy_setopt(client.handle(), CURLOPT_FOLLOWLOCATION, 1L);
+    EXPECT_EQ(fetch_after({302, {{"Location", "/moved"}}}, {}).value().body, "fine");
+}
+
+TEST_F(libcurl, only_a_request_that_never_left_counts_as_not_sent) {
+    const evil::server down{evil::behaviour::refuses};
+    const auto refused_thrice = fetch(down.url(), {});
+    EXPECT_EQ(refused_thrice.error().attempts, 3);
+    EXPECT_FALSE(refused_thrice.error().sent);
+
+    const evil::server cut_short{evil::behaviour::resets};
+    EXPECT_TRUE(fetch(cut_short.url(), {}).error().sent);
+}
+
+// The manual clock stands still, so only libcurl's own timeout can end this.
+TEST_F(libcurl, the_deadline_becomes_the_clients_timeout) {
+    const evil::server silent{evil::behaviour::silent};
+    EXPECT_EQ(code_of(fetch(silent.url(), {.once = true, .timeout = 50ms})), CURLE_OPERATION_TIMEDOUT);
+}
+
+TEST_F(libcurl, a_stop_ends_the_transfer) {
+    const evil::server silent{evil::behaviour::silent};
+    const std::stop_source stop;
+    const std::jthread leaver{[&] {
+        net::eventually([&] { return silent.seen().connections > 0; });
+        stop.request_stop();
+    }};
+    EXPECT_EQ(fetch(silent.url(), {.stop = stop.get_token()}).error().reason, reason::cancelled);
+}
+
+TEST_F(libcurl, a_body_past_the_ceiling_is_refused) {
+    EXPECT_EQ(code_of(fetch_after({.body = std::string(1025, 'x')})), CURLE_FILESIZE_EXCEEDED);
+    EXPECT_EQ(fetch_after({.body = std::string(1024, 'x')}).value().body.size(), 1024);
+}
+
+TEST_F(libcurl, connections_are_kept_between_calls) {
+    const evil::server healthy;
+    EXPECT_TRUE(fetch(healthy.url()) && fetch(healthy.url()));
+    EXPECT_EQ(healthy.seen().connections, 1);
+}
+
+}  // namespace
+}  // namespace seawall

@@ -1,0 +1,110 @@
+#include <atomic>
+#include <future>
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
+#include <gtest/gtest.h>
+
+#include <seawall/grpc.hpp>
+
+#include "core/support.hpp"
+
+namespace seawall {
+namespace {
+
+// Ends every call with `code` and `pushback`. Without a code, it hangs until the client leaves.
+struct scripted_service final : grpc::CallbackGenericService {
+    struct reactor final : grpc::ServerGenericBidiReactor {
+        void OnCancel() override {
+            if (hangs) Finish(grpc::Status::CANCELLED);
+        }
+        void OnDone() override { delete this; }
+        bool hangs = false;
+    };
+
+    grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
+        auto* call = new reactor;
+        call->hangs = !code;
+        if (!pushback.empty()) context->AddTrailingMetadata("grpc-retry-pushback-ms", pushback);
+        if (code) call->Finish({*code, "scripted"});
+        on_call.request_stop();
+        return call;
+    }
+
+    std::optional<grpc::StatusCode> code;
+    std::string pushback;
+    std::stop_source on_call;
+};
+
+struct grpc_calls : testing::Test {
+    grpc_calls() {
+        int port = 0;
+        server = grpc::ServerBuilder{}
+                     .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                     .RegisterCallbackGenericService(&service)
+                     .BuildAndStart();
+        grpc::ChannelArguments arguments;
+        arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+        stub.emplace(grpc::CreateCustomChannel("ipv4:127.0.0.1:" + std::to_string(port),
+                                               grpc::InsecureChannelCredentials(), arguments));
+    }
+
+    grpc::Status ask(grpc::ClientContext& context) {
+        const grpc::Slice text{std::string{"hello"}};
+        const grpc::ByteBuffer request{&text, 1};
+        grpc::ByteBuffer response;
+        const auto done = std::make_shared<std::promise<grpc::Status>>();
+        stub->UnaryCall(&context, "/bank/Balance", {}, &request, &response,
+                        [done](const grpc::Status& status) { done->set_value(status); });
+        return done->get_future().get();
+    }
+
+    result<grpc_reply> call(const call_options& options = idempotent) {
+        return bank.try_call(options, [&](attempt& current) {
+            return call_grpc(current, [&](grpc::ClientContext& context) { return ask(context); });
+        });
+    }
+
+    manual_clock clock;
+    pipeline bank{"bank", {.timeout = {.attempt = 1h, .total = 2h}}, {.clock = &clock}};
+    scripted_service service;
+    std::unique_ptr<grpc::Server> server;
+    std::optional<grpc::GenericStub> stub;
+};
+
+TEST_F(grpc_calls, unavailable_is_retried_after_the_servers_pushback) {
+    service.code = grpc::UNAVAILABLE;
+    service.pushback = "4000";
+    EXPECT_EQ(call().error().attempts, 3);
+    EXPECT_EQ(clock.now(), instant{8s});
+    EXPECT_EQ(call({}).error().attempts, 1);
+}
+
+TEST_F(grpc_calls, a_negative_pushback_forbids_a_retry) {
+    service.code = grpc::UNAVAILABLE;
+    service.pushback = "-1";
+    EXPECT_EQ(call().error().attempts, 1);
+}
+
+TEST_F(grpc_calls, not_found_is_an_answer) {
+    service.code = grpc::NOT_FOUND;
+    EXPECT_EQ(call().value().status.error_code(), grpc::NOT_FOUND);
+    EXPECT_EQ(bank.status().breaker.failures, 0);
+}
+
+// The manual clock stands still, so only gRPC's own deadline can end this.
+TEST_F(grpc_calls, the_deadline_becomes_the_clients_own) {
+    const auto late = call({.timeout = 50ms});
+    EXPECT_EQ(late.error().reason, reason::timeout);
+    EXPECT_EQ(late.error().returned<grpc_reply>()->status.error_code(), grpc::DEADLINE_EXCEEDED);
+}
+
+TEST_F(grpc_calls, a_stop_cancels_the_call) {
+    EXPECT_EQ(call({.stop = service.on_call.get_token()}).error().reason, reason::cancelled);
+}
+
+}  // namespace
+}  // namespace seawall
