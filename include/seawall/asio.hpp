@@ -78,8 +78,9 @@ struct initiate_call {
     }
 };
 
+// The token is a copy, because some cannot be used when they are const.
 template <template <class> class EndingFor, class Token, class Function, class Classifier>
-auto initiate(Token& token, const pipeline& guards, const call_options& options, Function function,
+auto initiate(Token token, const pipeline& guards, const call_options& options, Function function,
               Classifier classifier) {
     using ending = EndingFor<awaited_from<Function>>;
     return boost::asio::async_initiate<Token, typename ending::signature>(initiate_call<ending>{}, token, guards,
@@ -94,8 +95,8 @@ auto initiate(Token& token, const pipeline& guards, const call_options& options,
 template <class Function, class Classifier, class Token>
 auto async_call(const pipeline& guards, const call_options& options, Function function, Classifier classifier,
                 Token&& token) {
-    return detail::initiate<detail::ending_in_value, Token>(token, guards, options, std::move(function),
-                                                            std::move(classifier));
+    return detail::initiate<detail::ending_in_value>(std::forward<Token>(token), guards, options, std::move(function),
+                                                     std::move(classifier));
 }
 
 template <class Function, class Token = boost::asio::use_awaitable_t<>>
@@ -107,8 +108,8 @@ auto async_call(const pipeline& guards, const call_options& options, Function fu
 template <class Function, class Classifier, class Token>
 auto async_try_call(const pipeline& guards, const call_options& options, Function function, Classifier classifier,
                     Token&& token) {
-    return detail::initiate<detail::ending_in_result, Token>(token, guards, options, std::move(function),
-                                                             std::move(classifier));
+    return detail::initiate<detail::ending_in_result>(std::forward<Token>(token), guards, options, std::move(function),
+                                                      std::move(classifier));
 }
 
 template <class Function, class Token = boost::asio::use_awaitable_t<>>

@@ -197,6 +197,17 @@ TEST_F(async_calls, an_unsafe_call_that_sent_nothing_leaves_no_mark) {
     EXPECT_EQ(outer.error().attempts, 3);
 }
 
+TEST_F(async_calls, a_deferred_call_starts_its_clock_when_it_is_launched) {
+    auto later = async_try_call(make({.timeout = {.attempt = 2s, .total = 2s}}), {}, hang, asio::deferred);
+    pass(1h);
+    std::move(later)(asio::bind_cancellation_slot(signal.slot(), asio::bind_executor(*io, keep)));
+    pass(0s);
+    pass(1999ms);
+    EXPECT_FALSE(ended);
+    pass(1ms);
+    EXPECT_EQ(ended.value().error().reason, reason::timeout);
+}
+
 TEST_F(async_calls, destroying_the_context_gives_back_slots_and_places) {
     const pipeline bank = make({.bulkhead = {.concurrent = 1}});
     start(bank, {}, hang, keep);
