@@ -18,6 +18,9 @@ dependencies:
   mail:
     endpoints: [http://127.0.0.1:9004]
 
+queues:
+  outbox: {to: mail, concurrency: 4}
+
 routes:
   - prefix: /payments
     methods: [POST]
@@ -35,3 +38,5 @@ routes:
       - respond: {status: 503, body: The catalogue is unavailable}
   - prefix: /mail
     to: mail
+    fallback:
+      - queue: outbox

@@ -117,7 +117,7 @@ public:
     void look_up(std::string id, std::function<void(lookup)> done) const;
 
     // Blocks until the deliveries in flight are recorded, and starts no more. Those still out after `patience` will be
-    // made again, and it then returns false. The queue goes on accepting.
+    // made again, and it then returns false. Every earlier callback has then run. The queue goes on accepting.
     bool stop(duration patience);
 
     // Throws invalid_options.

@@ -49,7 +49,30 @@ bool comes_from_another_site(const net::request& request, const std::string& hos
     return origin && *origin != "http://" + host && *origin != "https://" + host;
 }
 
+net::response wrong_method(const std::string& allowed) {
+    net::response reply = problem_reply(405, "bad_method", "this path takes " + allowed);
+    reply.headers.push_back({"Allow", allowed});
+    return reply;
+}
+
+// A form cannot send this type, and a script on another site needs a CORS preflight for it, which is never granted.
+bool sends_json(const net::request& request) {
+    const std::string_view type = net::find_header(request.headers, "Content-Type").value_or("");
+    return config::lower_case(config::trimmed(type.substr(0, type.find(';')))) == "application/json";
+}
+
 }  // namespace
+
+std::optional<net::response> refuse_unless_reading(const net::request& request) {
+    if (request.method == "GET" || request.method == "HEAD") return std::nullopt;
+    return wrong_method("GET, HEAD");
+}
+
+std::optional<net::response> refuse_action(const net::request& request) {
+    if (request.method != "POST") return wrong_method("POST");
+    if (!sends_json(request)) return problem_reply(415, "bad_request", "send Content-Type: application/json");
+    return std::nullopt;
+}
 
 std::optional<net::response> refuse_access(const net::request& request, std::string_view token) {
     const std::string host = config::lower_case(net::find_header(request.headers, "Host").value_or(""));

@@ -130,6 +130,17 @@ void add_limit(exposition& out, const labels& limit, const limiter_status& statu
     out.gauge("limit_waiting", "Requests in a limit's queue.", limit, status.waiting);
 }
 
+void add_queue(exposition& out, const labels& queue, const queue_status& status) {
+    out.counter("queue_delivered_total", "Messages that a queue has ever delivered.", queue, status.delivered);
+    out.gauge("queue_waiting", "Messages that wait, those in flight included.", queue, status.waiting);
+    out.gauge("queue_in_flight", "Messages that this sidecar is delivering.", queue, status.in_flight);
+    out.gauge("queue_quarantined", "Messages in quarantine.", queue, status.quarantined);
+    out.gauge("queue_bytes", "The size of the messages that wait or are quarantined.", queue, status.bytes);
+    out.gauge("queue_oldest_seconds", "How long the oldest message has waited.", queue, in_seconds(status.oldest));
+    out.gauge("queue_paused", "1 while a queue is paused.", queue, status.paused.has_value());
+    out.gauge("queue_available", "1 while a queue's store can be used.", queue, status.available);
+}
+
 labels label(std::string name, std::string_view value) {
     return with({}, std::move(name), value);
 }
@@ -171,6 +182,7 @@ std::string metrics_text(const snapshot& taken) {
                   label("dependency", name), share);
     }
     add_pressure(out, taken.pressure);
+    for (const auto& [name, status] : taken.queues) add_queue(out, label("queue", name), status);
     return out.text();
 }
 

@@ -9,9 +9,9 @@
 #include <fmt/core.h>
 
 #include "admin/access.hpp"
+#include "admin/queues.hpp"
 #include "admin/replies.hpp"
 #include "admin/snapshot.hpp"
-#include "config/text.hpp"
 
 namespace seawall::admin {
 namespace {
@@ -27,12 +27,6 @@ net::response sealed(net::response reply) {
     return reply;
 }
 
-net::response wrong_method(const std::string& allowed) {
-    net::response reply = problem_reply(405, "bad_method", "this path takes " + allowed);
-    reply.headers.push_back({"Allow", allowed});
-    return reply;
-}
-
 // The NAME of /api/dependencies/NAME/ACTION, decoded.
 std::optional<std::string> dependency_in(std::string_view path, std::string_view action) {
     const auto encoded = boost::urls::parse_path(path);
@@ -41,12 +35,6 @@ std::optional<std::string> dependency_in(std::string_view path, std::string_view
     for (const auto segment : *encoded) parts.push_back(segment.decode());
     if (parts.size() != 4 || parts[0] != "api" || parts[1] != "dependencies" || parts[3] != action) return std::nullopt;
     return parts[2];
-}
-
-// A form cannot send this type, and a script on another site needs a CORS preflight for it, which is never granted.
-bool sends_json(const net::request& request) {
-    const std::string_view type = net::find_header(request.headers, "Content-Type").value_or("");
-    return config::lower_case(config::trimmed(type.substr(0, type.find(';')))) == "application/json";
 }
 
 std::optional<bool> read_switch(const std::string& body) {
@@ -70,24 +58,23 @@ server::server(const config::admin_settings& settings, const sidecar::server& si
 
 net::response server::answer(const net::request& request) const {
     const std::string_view path = request.path();
-    const bool reads = request.method == "GET" || request.method == "HEAD";
     if (path == "/healthz" || path == "/readyz") {
-        if (!reads) return wrong_method("GET, HEAD");
+        if (auto refusal = refuse_unless_reading(request)) return std::move(*refusal);
         return path == "/healthz" || sidecar_.ready() ? text_reply(200, "ok") : text_reply(503, "draining");
     }
     if (auto refusal = refuse_access(request, token_)) return std::move(*refusal);
 
     if (path == "/api/status" || path == "/metrics") {
-        if (!reads) return wrong_method("GET, HEAD");
+        if (auto refusal = refuse_unless_reading(request)) return std::move(*refusal);
         const snapshot taken = take_snapshot(sidecar_);
         if (path == "/api/status") return net::json_response(200, status_json(taken));
         return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_text(taken)};
     }
     if (const auto dependency = dependency_in(path, "faults")) {
-        if (request.method != "POST") return wrong_method("POST");
-        if (!sends_json(request)) return problem_reply(415, "bad_request", "send Content-Type: application/json");
+        if (auto refusal = refuse_action(request)) return std::move(*refusal);
         return switch_faults(*dependency, request);
     }
+    if (auto reply = answer_about_queues(request, sidecar_, log_)) return std::move(*reply);
     return problem_reply(404, "no_route", "try /healthz, /readyz, /api/status or /metrics");
 }
 

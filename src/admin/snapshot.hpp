@@ -27,6 +27,7 @@ struct snapshot {
     std::vector<named<bulkhead_status>> bulkheads{};
     std::vector<named<sidecar::request_counts>> routes{};
     sidecar::request_counts unrouted{};
+    std::vector<named<queue_status>> queues{};
     std::vector<named<double>> brownouts{};  // the share of optional requests that each dependency is spared
     pressure_status pressure{};
 };

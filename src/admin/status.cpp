@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 #include <fmt/core.h>
 
+#include "admin/queues.hpp"
 #include "admin/snapshot.hpp"
 
 namespace seawall::admin {
@@ -96,6 +97,10 @@ json::object as_json(const pressure_status& pressure) {
             {"refused", pressure.refused}};
 }
 
+json::object as_json(const queue_status& queue) {
+    return queue_json(queue);
+}
+
 template <class Status>
 json::object as_json(const std::vector<named<Status>>& items) {
     json::object all;
@@ -118,6 +123,7 @@ std::string status_json(const snapshot& taken) {
                                         {"bulkheads", as_json(taken.bulkheads)},
                                         {"brownouts", std::move(brownouts)},
                                         {"pressure", as_json(taken.pressure)},
+                                        {"queues", as_json(taken.queues)},
                                         {"routes", as_json(taken.routes)},
                                         {"unrouted", as_json(taken.unrouted)}}) +
            '\n';

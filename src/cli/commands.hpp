@@ -12,6 +12,7 @@ void add_check(CLI::App& app, exit_status& status);
 void add_demo(CLI::App& app, exit_status& status);
 void add_drill(CLI::App& app, exit_status& status);
 void add_evil(CLI::App& app, exit_status& status);
+void add_queue(CLI::App& app, exit_status& status);
 void add_run(CLI::App& app, exit_status& status);
 
 }  // namespace seawall::cli

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
 
     auto status = exit_status::fine;
     add_run(app, status);
+    add_queue(app, status);
     add_check(app, status);
     add_demo(app, status);
     add_drill(app, status);

@@ -43,12 +43,15 @@ sigset_t take_over_signals() {
     return signals;
 }
 
-// Changes of state only. What happens to single requests is counted, or an outage would flood the log.
+// Changes of state, and messages that need an operator. What happens to single requests is counted, or an outage would
+// flood the log.
 void log_change_of_state(spdlog::logger& log, const event& happened) {
     using enum event_kind;
-    if (happened.kind == breaker_opened || happened.kind == endpoint_ejected) {
+    if (happened.kind == breaker_opened || happened.kind == endpoint_ejected || happened.kind == message_quarantined ||
+        happened.kind == queue_paused || happened.kind == queue_unavailable) {
         log.warn(describe(happened));
-    } else if (happened.kind == breaker_closed || happened.kind == endpoint_restored) {
+    } else if (happened.kind == breaker_closed || happened.kind == endpoint_restored ||
+               happened.kind == queue_resumed || happened.kind == queue_available) {
         log.info(describe(happened));
     }
 }

@@ -70,7 +70,7 @@ void read_section(const input& from, const std::vector<key>& keys) {
             read_value(entry, row->value);
         }
     }
-    // An unsupported key may stand for a required one, as a route's `queue` does for `to`.
+    // An unsupported key may stand for a required one.
     for (const key& row : keys) {
         if (!row.required || from.has(row.name) || !understood) continue;
         from.found().add(from.path_of(row.name), literal(row.name) + " is required");

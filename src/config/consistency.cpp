@@ -89,6 +89,7 @@ void check_routes(policy& loaded, report& found) {
             found.add(path + ".optional", "an optional route needs a `fallback` to answer with");
         }
         check_targets(loaded, next, path, found);
+        if (const queue_settings* through = find_named(loaded.queues, next.queue)) next.to = through->to;
         if (next.prefix.empty() || next.listener.empty() || found.is_faulty(path + ".prefix")) continue;
 
         for (const std::string& method : next.methods.empty() ? std::vector<std::string>{""} : next.methods) {
@@ -99,6 +100,21 @@ void check_routes(policy& loaded, report& found) {
         if (next.name.empty()) next.name = default_name(next, several_listeners);
         const std::size_t first = names.emplace(next.name, index).first->second;
         if (first != index) found.add(path, fmt::format("routes[{}] already has the same name", first));
+    }
+}
+
+void check_queues(const policy& loaded, report& found) {
+    for (const queue_settings& each : loaded.queues) {
+        const std::string path = "queues." + each.name;
+        check_has_endpoints(loaded, each.to, path + ".to", found);
+        check_has_endpoints(loaded, each.quarantine, path + ".quarantine", found);
+        if (!each.to.empty() && each.quarantine == each.to)
+            found.add(path + ".quarantine", "this is the queue's own dependency");
+    }
+    for (const limit& each : loaded.limits) {
+        if (each.respond && !each.overflow.empty()) {
+            found.add("limits." + each.name + ".respond", "`respond` cannot go with `overflow`, which refuses nothing");
+        }
     }
 }
 
@@ -125,6 +141,7 @@ void check_each(std::string_view home, const std::vector<Named>& items, report& 
 void check_consistency(policy& loaded, report& found) {
     check_addresses(loaded, found);
     check_routes(loaded, found);
+    check_queues(loaded, found);
 }
 
 void check_options(const policy& loaded, report& found) {
@@ -138,6 +155,7 @@ void check_options(const policy& loaded, report& found) {
             found.excuse(fmt::format("dependencies.{}.quorum", each.name));
     }
     check_each("dependencies", loaded.dependencies, found);
+    check_each("queues", loaded.queues, found);
 }
 
 }  // namespace seawall::config

@@ -16,12 +16,16 @@ struct defined_names {
     std::vector<std::string> limits{};
     std::vector<std::string> bulkheads{};
     std::vector<std::string> dependencies{};
+    std::vector<std::string> queues{};
 };
 
 // Both arguments must outlive the binding.
 binding policy_keys(policy& into, const defined_names& names);
 binding dependency_keys(dependency& into, const defined_names& names);
 binding route_keys(route& into, const defined_names& names);
+binding queue_keys(queue_settings& into, const defined_names& names);
+binding store_keys(store_settings& into);
+binding file_path(std::string& into);
 
 // The keys that a dependency's bulkhead and a shared one have in common.
 std::vector<key> bulkhead_keys(bulkhead_options& into);

@@ -22,7 +22,7 @@ std::vector<std::string> names_under(const node& root, std::string_view home) {
 
 policy read_policy(const node& root, report& found) {
     const defined_names names{names_under(root, "listen"), names_under(root, "limits"), names_under(root, "bulkheads"),
-                              names_under(root, "dependencies")};
+                              names_under(root, "dependencies"), names_under(root, "queues")};
     policy loaded;
     read_value(input{root, found}, policy_keys(loaded, names));
     return loaded;
@@ -31,7 +31,12 @@ policy read_policy(const node& root, report& found) {
 }  // namespace
 
 policy load_file(const std::filesystem::path& file) {
-    return load_text(read_file(file), file.string());
+    policy loaded = load_text(read_file(file), file.string());
+    const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+    for (std::string* path : {&loaded.state_dir, &loaded.store.ca_file}) {
+        if (!path->empty()) *path = folder / *path;
+    }
+    return loaded;
 }
 
 policy load_text(std::string_view text, const std::string& name) {

@@ -14,6 +14,7 @@
 #include <seawall/options.hpp>
 #include <seawall/outcome.hpp>
 #include <seawall/pressure.hpp>
+#include <seawall/queue.hpp>
 
 #include "config/position.hpp"
 #include "net/address.hpp"
@@ -54,6 +55,15 @@ struct inbound_settings {
     int max_connections = 16384;
 };
 
+// A Redis or Valkey server that sidecars share.
+struct store_settings {
+    std::string url{};  // empty if there is none. It may hold a password
+    std::string ca_file{};
+    bool accept_loss = false;
+
+    bool operator==(const store_settings&) const = default;
+};
+
 // The part of a request that tells callers apart.
 struct request_key {
     enum class source { global, ip, header, query };
@@ -72,6 +82,7 @@ struct limit {
     limiter_options options{};
     request_key key{};
     std::optional<static_response> respond{};  // its status is 429 by default
+    std::string overflow{};                    // a queue's name, or empty
 };
 
 struct shared_bulkhead {
@@ -116,6 +127,14 @@ struct dependency {
     transport_timeouts timeout{};
 };
 
+struct queue_settings {
+    std::string name{};
+    std::string to{};
+    std::string quarantine{};  // a dependency's name, or empty
+    std::optional<request_key> caller{};
+    queue_options options{};
+};
+
 // Everything that is given must hold.
 struct condition {
     std::optional<request_key> value{};  // a header or a query parameter; at least one comparison comes with it
@@ -135,8 +154,12 @@ struct dependency_fallback {
     bool keep_credentials = false;
 };
 
+struct queue_fallback {
+    std::string name{};
+};
+
 struct fallback {
-    std::variant<stale_fallback, dependency_fallback, static_response> action{};
+    std::variant<stale_fallback, dependency_fallback, static_response, queue_fallback> action{};
     condition when{};
 };
 
@@ -161,8 +184,9 @@ struct route {
     bool strip_prefix = false;
     std::optional<std::uint64_t> max_body{};  // instead of the inbound one
     std::optional<duration> timeout{};        // can only shorten the dependency's total timeout
-    std::string to{};
-    std::vector<std::string> limits{};  // no repeats, and no more than one quota_request takes
+    std::string to{};                         // with a `queue`, that queue's dependency
+    std::string queue{};                      // if not empty, every request goes through it
+    std::vector<std::string> limits{};        // no repeats, and no more than one quota_request takes
     request_cost cost{};
     std::vector<std::string> required{};  // the file's `requires`
     seawall::priority priority = seawall::priority::normal;
@@ -188,6 +212,9 @@ struct policy {
     std::vector<shared_bulkhead> bulkheads{};
     std::vector<dependency> dependencies{};
     std::vector<route> routes{};  // may be empty: the library loads only `dependencies`
+    std::vector<queue_settings> queues{};
+    std::string state_dir = "seawall-state";  // load_file makes this, and the store's `ca_file`, absolute
+    store_settings store{};
 
     // Where each key was written, by paths such as "dependencies.bank.retry" and "routes[0].to".
     std::map<std::string, position, std::less<>> positions{};

@@ -71,7 +71,7 @@ binding pressure_keys(pressure_options& into) {
     });
 }
 
-binding limit_keys(limit& into) {
+binding limit_keys(limit& into, const defined_names& names) {
     limiter_options& options = into.options;
     into.respond = static_response{.status = 429};
     return section({
@@ -91,7 +91,8 @@ binding limit_keys(limit& into) {
                        {"respond", response_keys(*into.respond), "A fixed answer instead of the usual 429."},
                        unsupported("applies_to"),
                        unsupported("alert"),
-                       unsupported("overflow"),
+                       {"overflow", name_from("queues", names.queues, into.overflow),
+                        "A queue for requests over the quota, instead of refusing them."},
                        unsupported("challenge"),
                    })
         .then([&into](const input& from) {
@@ -123,17 +124,20 @@ binding policy_keys(policy& into, const defined_names& names) {
         {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
         {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},
         {"pressure", pressure_keys(into.pressure), "Refuses requests as Seawall itself runs out of room."},
-        {"limits", named(into.limits, limit_keys), "Quotas for callers. Routes that name the same limit share it."},
+        {"limits", named(into.limits, [&names](limit& item) { return limit_keys(item, names); }),
+         "Quotas for callers. Routes that name the same limit share it."},
         {"bulkheads", named(into.bulkheads, shared_keys), "Ceilings that several dependencies share."},
         {"dependencies", named(into.dependencies, [&names](dependency& item) { return dependency_keys(item, names); }),
          "The services that are called, each with its guards."},
         {"routes", list_of(into.routes, [&names](route& item) { return route_keys(item, names); }),
          "Which requests go where. The longest matching prefix wins."},
-        unsupported("state_dir"),
-        unsupported("store"),
+        {"queues", named(into.queues, [&names](queue_settings& item) { return queue_keys(item, names); }),
+         "Durable queues: accept now, deliver later."},
+        {"state_dir", file_path(into.state_dir),
+         "Where queues are kept without a `store`. It is made only if there are any."},
+        {"store", store_keys(into.store), "A Redis or Valkey server that sidecars share."},
         unsupported("identity"),
         unsupported("alerts"),
-        unsupported("queues"),
     });
 }
 

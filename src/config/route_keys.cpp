@@ -62,17 +62,19 @@ struct fallback_draft {
     bool force = false;
     dependency_fallback other{};
     static_response response{};
+    queue_fallback later{};
 };
 
 void choose_action(const input& from, const fallback_draft& draft, fallback& into) {
     if (count_present(from, {"stale", "to", "respond", "queue"}) != 1) {
-        from.refuse("a fallback is exactly one of `stale`, `to` and `respond`");
+        from.refuse("a fallback is exactly one of `stale`, `to`, `queue` and `respond`");
     }
     if (from.has("force") && !from.has("stale")) from.refuse("`force` goes only with `stale`");
     if (from.has("keep_credentials") && !from.has("to")) from.refuse("`keep_credentials` goes only with `to`");
 
     if (draft.max_age) into.action = stale_fallback{*draft.max_age, draft.force};
     if (from.has("to")) into.action = draft.other;
+    if (from.has("queue")) into.action = draft.later;
     if (from.has("respond")) into.action = draft.response;
     if (!from.has("when")) into.when = {};
 }
@@ -87,9 +89,10 @@ binding fallback_keys(fallback& into, const defined_names& names) {
                         "Asks another dependency, if a repeat is safe."},
                        {"keep_credentials", flag(draft->other.keep_credentials),
                         "With `to`: passes on `Authorization` and `Cookie`."},
+                       {"queue", name_from("queues", names.queues, draft->later.name),
+                        "Accepts the request for later delivery, if a repeat is safe."},
                        {"respond", response_keys(draft->response), "Gives a fixed answer."},
                        {"when", condition_keys(into.when), "Uses this fallback only if everything given here holds."},
-                       unsupported("queue"),
                    })
         .then([&into, draft](const input& from) { choose_action(from, *draft, into); });
 }
@@ -134,6 +137,18 @@ binding cache_keys(std::optional<cache_settings>& into) {
         .by_default("`false`");
 }
 
+void check_destination(const input& from) {
+    if (!from.has("queue")) {
+        if (!from.has("to")) from.found().add(from.path_of("to"), "`to` is required, or else `queue`");
+        return;
+    }
+    for (const char* name :
+         {"to", "fallback", "requires", "timeout", "idempotent", "stream", "cache", "collapse", "optional"}) {
+        if (from.has(name))
+            from.found().add(from.path_of(name), literal(name) + " cannot go with `queue`, which makes no live call");
+    }
+}
+
 }  // namespace
 
 binding response_keys(static_response& into) {
@@ -149,39 +164,47 @@ binding response_keys(static_response& into) {
 }
 
 binding route_keys(route& into, const defined_names& names) {
-    return section({
-        {"prefix", path_prefix(into.prefix, into.segments), "Matches whole segments; `*` is any one segment.",
-         required},
-        {"to", name_from("dependencies", names.dependencies, into.to), "The dependency that answers.", required},
-        {"name", route_name(into.name), "Its name in status and metrics."},
-        {"listener", name_from("listen", names.listeners, into.listener),
-         "The listener that it serves. Required if there are several."},
-        {"host", host_name(into.host).by_default("any"), "Matches only requests for this host."},
-        {"methods", method_list(into.methods), "Matches only these methods."},
-        {"strip_prefix", flag(into.strip_prefix), "Removes the prefix from the path that is sent on."},
-        {"max_body", size(into.max_body).by_default("`inbound.max_body`"), "The largest request body."},
-        {"timeout", period(into.timeout), "Shortens the dependency's total timeout."},
-        {"limits", limit_list(into, names), "Quotas that must all admit a request. A refusal spends none of them."},
-        {"cost", either({large_count(into.cost.units, 1), header_source(into.cost.header)}),
-         "The quota units that a request spends."},
-        {"requires", name_list("dependencies", names.dependencies, into.required),
-         "Fails fast while one of these dependencies has an open breaker."},
-        {"priority",
-         choice(into.priority,
-                {{"critical", priority::critical}, {"normal", priority::normal}, {"sheddable", priority::sheddable}}),
-         "Under overload, `sheddable` is refused first and `critical` last."},
-        {"optional", flag(into.optional), "Answers with the fallback while the dependency is overloaded."},
-        {"share_by", caller_key(into.share_by),
-         "What tells callers apart for the bulkhead's `share`. `global` holds none to it."},
-        {"idempotent", flag(into.idempotent).by_default("by method"), "Whether a request may be repeated."},
-        {"stream", flag(into.stream), "Treats every response as a stream. Event streams are recognised without it."},
-        {"cache", cache_keys(into.cache), "Stores answers to GET, as their `Cache-Control` allows."},
-        {"collapse", flag(into.collapse), "Identical GETs that overlap in time share one call."},
-        {"fallback", list_of(into.fallbacks, [&names](fallback& item) { return fallback_keys(item, names); }),
-         "What to answer when the call fails. The first that can answer does."},
-        unsupported("queue"),
-        unsupported("auth"),
-    });
+    return section(
+               {
+                   {"prefix", path_prefix(into.prefix, into.segments),
+                    "Matches whole segments; `*` is any one segment.", required},
+                   {"to", name_from("dependencies", names.dependencies, into.to),
+                    "The dependency that answers. Required without `queue`."},
+                   {"queue", name_from("queues", names.queues, into.queue),
+                    "Instead of `to`: always accepts now, and delivers later."},
+                   {"name", route_name(into.name), "Its name in status and metrics."},
+                   {"listener", name_from("listen", names.listeners, into.listener),
+                    "The listener that it serves. Required if there are several."},
+                   {"host", host_name(into.host).by_default("any"), "Matches only requests for this host."},
+                   {"methods", method_list(into.methods), "Matches only these methods."},
+                   {"strip_prefix", flag(into.strip_prefix), "Removes the prefix from the path that is sent on."},
+                   {"max_body", size(into.max_body).by_default("`inbound.max_body`"), "The largest request body."},
+                   {"timeout", period(into.timeout), "Shortens the dependency's total timeout."},
+                   {"limits", limit_list(into, names),
+                    "Quotas that must all admit a request. A refusal spends none of them."},
+                   {"cost", either({large_count(into.cost.units, 1), header_source(into.cost.header)}),
+                    "The quota units that a request spends."},
+                   {"requires", name_list("dependencies", names.dependencies, into.required),
+                    "Fails fast while one of these dependencies has an open breaker."},
+                   {"priority",
+                    choice(into.priority, {{"critical", priority::critical},
+                                           {"normal", priority::normal},
+                                           {"sheddable", priority::sheddable}}),
+                    "Under overload, `sheddable` is refused first and `critical` last."},
+                   {"optional", flag(into.optional), "Answers with the fallback while the dependency is overloaded."},
+                   {"share_by", caller_key(into.share_by),
+                    "What tells callers apart for the bulkhead's `share`. `global` holds none to it."},
+                   {"idempotent", flag(into.idempotent).by_default("by method"), "Whether a request may be repeated."},
+                   {"stream", flag(into.stream),
+                    "Treats every response as a stream. Event streams are recognised without it."},
+                   {"cache", cache_keys(into.cache), "Stores answers to GET, as their `Cache-Control` allows."},
+                   {"collapse", flag(into.collapse), "Identical GETs that overlap in time share one call."},
+                   {"fallback",
+                    list_of(into.fallbacks, [&names](fallback& item) { return fallback_keys(item, names); }),
+                    "What to answer when the call fails. The first that can answer does."},
+                   unsupported("auth"),
+               })
+        .then(check_destination);
 }
 
 }  // namespace seawall::config

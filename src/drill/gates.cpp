@@ -14,6 +14,7 @@ std::span<const gate_definition> gate_definitions() {
         {"isolation", scope::dependency, check_isolation, "saturating it leaves its neighbours untouched"},
         {"fallback", scope::route, check_fallback, "while it hangs, the fallback serves or the call fails fast"},
         {"limits", scope::route, check_limits, "calls over a quota are refused", false},
+        {"queue", scope::queue, check_queue, "everything accepted during an outage is delivered after it"},
         {"shedding", scope::dependency, check_shedding, "excess load is refused, and the rest is served"},
         {"priority", scope::dependency, check_priority, "under overload, high priority is served first"},
         {"metrics", scope::route, check_metrics, "each guard action shows in the metrics"},

@@ -13,6 +13,7 @@ namespace seawall::drill {
 enum class scope {
     dependency,  // once for each, on its first route
     route,       // once for each route, except those that differ from an earlier one only in what they match
+    queue,       // once for each, on the first route to its dependency
     process,     // once, while no other gate runs
 };
 
@@ -33,6 +34,7 @@ void check_breaker(const trial& asked, report::gate& finding);
 void check_isolation(const trial& asked, report::gate& finding);
 void check_fallback(const trial& asked, report::gate& finding);
 void check_limits(const trial& asked, report::gate& finding);
+void check_queue(const trial& asked, report::gate& finding);
 void check_shedding(const trial& asked, report::gate& finding);
 void check_priority(const trial& asked, report::gate& finding);
 void check_metrics(const trial& asked, report::gate& finding);

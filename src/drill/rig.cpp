@@ -123,10 +123,14 @@ void rig::collect() {
 std::map<std::string, std::vector<instant>> rig::attempts(instant from, instant to) const {
     std::map<std::string, std::vector<instant>> by_call;
     for (const auto& [at, method, target] : arrivals_) {
-        // Endpoints may differ in their base paths, so only the end of the target names the call.
-        if (at >= from && at < to) by_call[target.substr(target.rfind('=') + 1)].push_back(at);
+        if (at >= from && at < to) by_call[call_named_in(target)].push_back(at);
     }
     return by_call;
+}
+
+// Endpoints may differ in their base paths, so only the end of the target names the call.
+std::string call_named_in(const std::string& target) {
+    return target.substr(target.rfind('=') + 1);
 }
 
 results due_between(const results& calls, instant from, instant to) {

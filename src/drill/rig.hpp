@@ -79,6 +79,8 @@ private:
     std::size_t plans_ = 0;
 };
 
+std::string call_named_in(const std::string& target);
+
 results due_between(const results& calls, instant from, instant to = never);
 
 // None if there are no calls.

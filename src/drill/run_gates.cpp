@@ -21,6 +21,7 @@ struct assignment {
     const gate_definition* gate;
     const config::route* route;
     std::string subject;
+    const config::queue_settings* queue = nullptr;
 };
 
 namespace {
@@ -54,6 +55,12 @@ config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
         route.cache.reset();
         route.collapse = false;
         route.optional = false;
+        route.queue.clear();
+    }
+    for (auto& limit : policy.limits) limit.overflow.clear();
+    for (auto& queue : policy.queues) {
+        if (std::exchange(queue.options.rate, {}).count > 0)
+            notes.push_back("Pacing was lifted for the queue " + queue.name + ".");
     }
     for (auto& dependency : policy.dependencies) {
         const auto& name = dependency.name;
@@ -80,6 +87,14 @@ std::string what_gates_see(const config::route& route) {
 std::vector<assignment> assign_for(const config::dependency& dependency, const config::policy& policy,
                                    const gate_definition& gate) {
     std::vector<assignment> assigned;
+    if (gate.scope == scope::queue) {
+        const auto* route = &*std::ranges::find(policy.routes, dependency.name, &config::route::to);
+        for (const auto& queue : policy.queues) {
+            if (queue.to == dependency.name)
+                assigned.push_back({&gate, route, fmt::format("{} (queue {})", queue.to, queue.name), &queue});
+        }
+        return assigned;
+    }
     std::set<std::string> seen;
     for (const auto& route : policy.routes) {
         if (route.to != dependency.name || !seen.insert(what_gates_see(route)).second) continue;
@@ -137,10 +152,10 @@ public:
 private:
     // Whether it failed.
     bool play(std::size_t index) {
-        const auto& [gate, route, subject] = jobs_[index];
+        const auto& [gate, route, subject, queue] = jobs_[index];
         const auto began = now();
         auto& finding = findings_.gates[index] = {std::string{gate->name}, subject, std::string{gate->claim}};
-        gate->check({file_, scaled_, *route, chosen_.launch, chosen_.seed}, finding);
+        gate->check({file_, scaled_, *route, chosen_.launch, chosen_.seed, queue}, finding);
         finding.took = now() - began;
         return finding.verdict() == report::verdict::failed;
     }

@@ -30,6 +30,8 @@ config::endpoint endpoint_at(const evil::server& stand_in, const std::string& ba
 sandbox::sandbox(const config::policy& policy, const launcher& launch, evil::server_options servers,
                  listener on_event) {
     auto confined = without_addresses(policy);
+    confined.queues = policy.queues;
+    confined.state_dir = state_.path();
     for (auto& dependency : confined.dependencies) {
         auto& replicas = stand_ins_[dependency.name];
         dependency.options.endpoints.clear();

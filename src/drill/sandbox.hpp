@@ -1,4 +1,5 @@
-// A sidecar that is cut off from the world: its ports are temporary, and every endpoint is an evil server.
+// A sidecar that is cut off from the world: its ports and its state are temporary, and every endpoint is an evil
+// server.
 #pragma once
 
 #include <map>
@@ -8,6 +9,7 @@
 #include <seawall/evil.hpp>
 
 #include "drill/launch.hpp"
+#include "queue/scratch_folder.hpp"
 
 namespace seawall::drill {
 
@@ -23,6 +25,7 @@ public:
 
 private:
     std::map<std::string, std::vector<evil::server>> stand_ins_;
+    queue::scratch_folder state_;  // stands in for the file's `state_dir` and its `store`
     running_sidecar sidecar_;
 };
 

@@ -83,6 +83,10 @@ std::vector<std::string> scale_waits(config::policy& policy) {
         scale("wait", shared.options.wait);
         scale.conclude("the bulkhead " + shared.name, notes);
     }
+    for (auto& queue : policy.queues) {
+        for (auto& delay : queue.options.delays) scale("delays", delay);
+        scale.conclude("the queue " + queue.name, notes);
+    }
     for (auto& route : policy.routes) {
         scale("timeout", route.timeout);
         scale.conclude("the route " + route.name, notes);

@@ -26,15 +26,24 @@ duration trial::recovery_time() const {
 config::policy trial::policy_for(std::vector<config::route> routes) const {
     auto policy = scaled;
     policy.dependencies.clear();
+    policy.queues.clear();
     const auto include = [&](const std::string& name) {
         if (config::find_named(policy.dependencies, name) != nullptr) return;
         policy.dependencies.push_back(*config::find_named(scaled.dependencies, name));
     };
+    const auto include_queue = [&](const std::string& name) {
+        if (name.empty() || config::find_named(policy.queues, name) != nullptr) return;
+        const auto& added = policy.queues.emplace_back(*config::find_named(scaled.queues, name));
+        include(added.to);
+        if (!added.quarantine.empty()) include(added.quarantine);
+    };
     for (const auto& each : routes) {
         include(each.to);
+        include_queue(each.queue);
         std::ranges::for_each(each.required, include);
         for (const auto& fallback : each.fallbacks) {
             if (const auto* other = std::get_if<config::dependency_fallback>(&fallback.action)) include(other->to);
+            if (const auto* later = std::get_if<config::queue_fallback>(&fallback.action)) include_queue(later->name);
         }
     }
     policy.routes = std::move(routes);

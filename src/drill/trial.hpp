@@ -23,6 +23,7 @@ struct trial {
     const config::route& route;    // one of `scaled`
     const launcher& launch;
     std::uint64_t seed;
+    const config::queue_settings* queue = nullptr;  // one of `scaled`, for a gate that is about a queue
 
     const config::dependency& dependency() const { return *config::find_named(scaled.dependencies, route.to); }
     const config::dependency& as_written() const { return *config::find_named(file.dependencies, route.to); }
@@ -34,7 +35,7 @@ struct trial {
     // The longest from the dependency's recovery until it gets all its calls again.
     duration recovery_time() const;
 
-    // Only these routes, and the dependencies that they reach. The first route's comes first.
+    // Only these routes, and the dependencies and queues that they reach. The first route's comes first.
     config::policy policy_for(std::vector<config::route> routes) const;
 
     // The bare route behind its own limits, each cut to 10 calls at most, with no refill and no queue.

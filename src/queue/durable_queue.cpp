@@ -53,9 +53,7 @@ durable_queue::durable_queue(queue_store store, std::string name, const queue_op
 }
 
 durable_queue::~durable_queue() {
-    // Work that is still with the store's thread may read the clock, which the owner is about to destroy.
-    runtime_->stop({});
-    ask(*store_.thread_, [](message_store&) {});
+    stop({});
 }
 
 void durable_queue::accept(new_message offered, std::function<void(receipt)> done) {
@@ -80,7 +78,10 @@ void durable_queue::look_up(std::string id, std::function<void(lookup)> done) co
 }
 
 bool durable_queue::stop(duration patience) {
-    return runtime_->stop(std::min(patience, longest_duration));
+    const bool finished = runtime_->stop(std::min(patience, longest_duration));
+    // What is still with the store's thread may use the clock and the callbacks, which the owner is about to destroy.
+    ask(*store_.thread_, [](message_store&) {});
+    return finished;
 }
 
 void durable_queue::reconfigure(const queue_options& options) {

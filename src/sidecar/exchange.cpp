@@ -52,6 +52,8 @@ void exchange::on_ready() {
     if (stage_ == stage::limits) pass_limits();
     if (stage_ == stage::following) follow_leader();
     if (stage_ == stage::calling) follow_call();
+    if (stage_ == stage::queueing) follow_intake();
+    if (stage_ == stage::looking_up) follow_lookup();
     if (stage_ == stage::relaying) relay();
     if (stage_ != stage::over) return timer_.set(wake_at_);
     reset();
@@ -78,6 +80,12 @@ void exchange::reset() {
     sharing_.reset();
     request_.body.forget();
     request_.id = {};
+    request_.made_key.clear();
+    intake_.reset();
+    overflow_ = nullptr;
+    queue_refusal_.reset();
+    perhaps_queued_ = false;
+    lookup_.reset();
     route_ = nullptr;
     calling_ = nullptr;
     unmet_requirement_.reset();
@@ -88,6 +96,7 @@ void exchange::reset() {
 
 void exchange::find_route() {
     if (const auto mistake = request_.interpret(plan_->policy.trusted_proxies, home_.random)) return answer(*mistake);
+    if (!plan_->queues.empty() && start_lookup()) return;
     const auto match = plan_->routers[caller().caller().listener].find(request_.head, request_.target);
     if (!match) return answer({.reason = ending::no_route});
 
@@ -96,6 +105,7 @@ void exchange::find_route() {
     request_.body.start(caller(), request_.head.body,
                         route_->settings.max_body.value_or(plan_->policy.inbound.max_body));
     if (request_.body.fault()) return answer(*request_.body.fault());
+    if (const auto mistake = route_->may_queue ? prepare_for_queue(request_) : std::nullopt) return answer(*mistake);
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
     if (shed_for_pressure()) return;
     gate_.start(request_, *route_, wait_deadline(), *this);
@@ -125,6 +135,8 @@ void exchange::pass_limits() {
         return;
     }
     if (!verdict) return refuse_quota(verdict);
+    if (overflow_ != nullptr) return enqueue(*overflow_, queued_as::overflow);
+    if (route_->queue != nullptr) return enqueue(*route_->queue, queued_as::route);
     if (route_->shared) return start_sharing();
     call_dependency();
 }
@@ -141,7 +153,8 @@ void exchange::call_dependency() {
 }
 
 void exchange::refuse_quota(const quota& refusal) {
-    const config::limit& limit = route_->limits[refusal.charge]->settings;
+    if (overflow(refusal)) return;
+    const config::limit& limit = gate_.limit_of(refusal).settings;
     const unsigned status = limit.respond ? limit.respond->status : 429;
     begin_response(status, http::reason_phrase(status), ending::rate_limited);
     write_quota_fields(caller(), limit, refusal);
@@ -158,10 +171,11 @@ void exchange::refuse_quota(const quota& refusal) {
 
 call_options exchange::options_for(const dependency& to) {
     const http::request_head& head = request_.head;
+    const bool has_key =
+        !request_.made_key.empty() || !head.fields.only(http::known::idempotency_key).value_or("").empty();
     return {
         .idempotent = route_->settings.idempotent.value_or(http::is_idempotent(head.method)),
-        .keyed = to.settings.idempotency_key && !head.fields.only(http::known::idempotency_key).value_or("").empty() &&
-                 !is_edited(to.settings.headers, "Idempotency-Key"),
+        .keyed = to.settings.idempotency_key && has_key && !is_edited(to.settings.headers, "Idempotency-Key"),
         .once = request_.attempt > 1,
         .priority = route_->settings.priority,
         .key = request_.key(route_->settings.share_by, share_key_),

@@ -10,6 +10,7 @@
 
 #include "http/inbound.hpp"
 #include "sidecar/call.hpp"
+#include "sidecar/intake.hpp"
 #include "sidecar/quota_gate.hpp"
 #include "sidecar/request.hpp"
 #include "sidecar/sharing.hpp"
@@ -31,7 +32,8 @@ public:
     void reject(http::stream_ptr<http::server_stream> caller, const problem& why);
 
 private:
-    enum class stage : std::uint8_t { limits, following, calling, relaying, over };
+    enum class stage : std::uint8_t { limits, queueing, looking_up, following, calling, relaying, over };
+    enum class queued_as : std::uint8_t { route, overflow, fallback };
 
     void on_ready() override;
     waker make_waker() override;
@@ -62,6 +64,14 @@ private:
     bool answer_if_not_modified(const http::response_head& head);
     bool cover_failure();
     void invalidate_after(const http::response_head& head);
+
+    // In queueing.cpp.
+    void enqueue(const message_queue& into, queued_as role);
+    bool overflow(const quota& refusal);
+    bool try_queue_fallback(const message_queue& into);
+    void follow_intake();
+    bool start_lookup();
+    void follow_lookup();
 
     // In fallbacks.cpp.
     void fall_back();
@@ -97,6 +107,14 @@ private:
     call* calling_ = nullptr;
     std::optional<problem> unmet_requirement_;
     std::size_t next_fallback_ = 0;
+
+    intake intake_{request_};
+    queued_as queued_as_ = queued_as::route;
+    const message_queue* overflow_ = nullptr;
+    std::optional<problem> queue_refusal_;
+    bool perhaps_queued_ = false;
+    awaited<lookup> lookup_;
+    instant lookup_deadline_;
 
     attempt* source_ = nullptr;
     ending ending_ = ending::relayed;

@@ -17,11 +17,14 @@ void exchange::fall_back() {
     // If a substitute may have acted on the request, the caller must not be told that nothing happened.
     call& speaker = may_go_elsewhere_after(substitute_) ? primary_ : substitute_;
     if (speaker.response() != nullptr) return relay_response_of(speaker);
-    answer(failure_of(speaker), speaker.retried());
+    answer(queue_refusal_ && &speaker == &primary_ ? *queue_refusal_ : failure_of(speaker), speaker.retried());
 }
 
 bool exchange::try_fallback(const fallback& choice) {
     const auto& action = choice.settings.action;
+    const bool sends_on = choice.to != nullptr || choice.queue != nullptr;
+    if (sends_on && !may_repeat(options_for(route_->to), perhaps_queued_, repeat_to::other_dependency)) return false;
+    if (choice.queue != nullptr) return try_queue_fallback(*choice.queue);
     if (const auto* other = std::get_if<config::dependency_fallback>(&action)) {
         if (!may_go_elsewhere_after(primary_) || !may_go_elsewhere_after(substitute_) || !request_.body.replayable() ||
             home_.loop.now() >= request_.deadline) {

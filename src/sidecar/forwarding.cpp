@@ -23,6 +23,7 @@ public:
             if (!http::equals_ignoring_case(line.name, "Host")) out_.add_field(line.name, line.value);
         }
         if (!head_.fields.has(http::known::x_request_id)) add("X-Request-Id", what_.original.id);
+        if (!what_.original.made_key.empty()) add("Idempotency-Key", what_.original.made_key);
         if (const auto left = forwards_left(head_)) add("Max-Forwards", http::digits{*left - 1});
         if (what_.time_left && head_.fields.has(http::known::grpc_timeout)) add_grpc_timeout();
         if (what_.to.forwarded) add_forwarding_fields();

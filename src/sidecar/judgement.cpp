@@ -12,6 +12,8 @@ bool is_listed(const std::vector<int>& statuses, unsigned status) {
     return std::ranges::find(statuses, static_cast<int>(status)) != statuses.end();
 }
 
+}  // namespace
+
 std::optional<duration> read_retry_after(const http::field_list& fields) {
     using std::chrono::seconds;
     constexpr seconds longest = std::chrono::floor<seconds>(longest_duration);
@@ -26,8 +28,6 @@ std::optional<duration> read_retry_after(const http::field_list& fields) {
                          .value_or(std::chrono::floor<seconds>(std::chrono::system_clock::now()));
     return std::clamp(*date - now, seconds{}, longest);
 }
-
-}  // namespace
 
 outcome judge(const http::response_head& head, const config::dependency& from) {
     outcome judged{.retry = is_listed(from.retry_statuses, head.status),

@@ -10,6 +10,8 @@ namespace seawall::sidecar {
 
 outcome judge(const http::response_head& head, const config::dependency& from);
 
+std::optional<duration> read_retry_after(const http::field_list& fields);
+
 // Whether its type says that it has no natural end.
 bool is_stream(const http::response_head& head);
 

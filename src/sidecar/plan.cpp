@@ -35,7 +35,8 @@ const endpoint* dependency::find_endpoint(std::string_view url, std::size_t like
     return found == endpoints.end() ? nullptr : &*found;
 }
 
-plan::plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous)
+plan::plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous,
+           const std::vector<std::shared_ptr<durable_queue>>& stored)
     : policy{std::move(loaded)}, routers(policy.listeners.size()) {
     pressure = previous ? previous->pressure : std::make_shared<pressure_guard>();
     pressure->reconfigure(policy.pressure);
@@ -48,11 +49,20 @@ plan::plan(config::policy loaded, const server_options& options, std::size_t wor
     for (const config::dependency& settings : policy.dependencies) {
         add_dependency(settings, options, previous ? named(previous->dependencies, settings.name) : nullptr);
     }
+    for (const config::queue_settings& settings : policy.queues) {
+        queues.push_back({settings, stored[queues.size()], *named(dependencies, settings.to),
+                          named(dependencies, settings.quarantine)});
+    }
+    for (limit& each : limits) each.overflow = find_queue(each.settings.overflow);
     for (const config::route& settings : policy.routes) {
         const route* old = previous ? named(previous->routes, settings.name) : nullptr;
         add_route(settings, old ? old->tallies : std::make_shared<tally_per_worker>(workers));
     }
     connect_sharing(previous);
+}
+
+const message_queue* plan::find_queue(std::string_view name) const {
+    return named(queues, name);
 }
 
 void plan::add_dependency(const config::dependency& settings, const server_options& options, const dependency* old) {
@@ -78,12 +88,17 @@ void plan::add_route(const config::route& settings, std::shared_ptr<tally_per_wo
     for (const std::string& name : settings.required) added.required.push_back(named(dependencies, name));
     for (const config::fallback& choice : settings.fallbacks) {
         const auto* other = std::get_if<config::dependency_fallback>(&choice.action);
-        added.fallbacks.push_back({choice, other ? named(dependencies, other->to) : nullptr});
+        const auto* later = std::get_if<config::queue_fallback>(&choice.action);
+        added.fallbacks.push_back(
+            {choice, other ? named(dependencies, other->to) : nullptr, later ? find_queue(later->name) : nullptr});
         if (const auto* stale = std::get_if<config::stale_fallback>(&choice.action)) {
             added.keeps_stale = true;
             added.keeps_no_store |= stale->force;
         }
     }
+    added.queue = find_queue(settings.queue);
+    added.may_queue = added.queue || std::ranges::any_of(added.fallbacks, &fallback::queue) ||
+                      std::ranges::any_of(added.limits, &limit::overflow);
     const auto listener_index = config::find_named(policy.listeners, settings.listener) - policy.listeners.data();
     routers[listener_index].add(settings, routes.size());
     routes.push_back(std::move(added));

@@ -35,14 +35,23 @@ struct dependency {
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
 };
 
+struct message_queue {
+    const config::queue_settings& settings;
+    std::shared_ptr<durable_queue> stored;
+    const dependency& to;
+    const dependency* last_resort = nullptr;
+};
+
 struct limit {
     const config::limit& settings;
     std::shared_ptr<rate_limiter> limiter;
+    const message_queue* overflow = nullptr;
 };
 
 struct fallback {
     const config::fallback& settings;
     const dependency* to = nullptr;
+    const message_queue* queue = nullptr;
 };
 
 using tally_per_worker = std::vector<request_tally>;
@@ -56,6 +65,8 @@ struct route {
     std::vector<fallback> fallbacks{};
     std::shared_ptr<shared_answers> shared{};    // only with `cache` or `collapse`
     std::vector<shared_answers*> invalidates{};  // what a write through this route outdates
+    const message_queue* queue = nullptr;
+    bool may_queue = false;  // always, as a fallback, or as an overflow
     bool keeps_stale = false;
     bool keeps_no_store = false;
 };
@@ -63,15 +74,19 @@ struct route {
 class plan {
 public:
     // Reconfigures and takes over the guards of `previous` that keep their names.
-    plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous);
+    plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous,
+         const std::vector<std::shared_ptr<durable_queue>>& stored);
     plan(const plan&) = delete;
     plan& operator=(const plan&) = delete;
+
+    const message_queue* find_queue(std::string_view name) const;
 
     const config::policy policy;
     std::shared_ptr<pressure_guard> pressure;
     std::vector<server_view::shared_bulkhead> bulkheads;
     std::vector<limit> limits;
     std::vector<dependency> dependencies;
+    std::vector<message_queue> queues;
     std::vector<route> routes;
     std::vector<router> routers;  // one for each listener
 

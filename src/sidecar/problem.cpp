@@ -26,6 +26,10 @@ wording wording_of(ending reason) {
         case ending::overloaded: return {503, "connection_limit_reached", "the request was shed under overload"};
         case ending::throttled: return {503, "destination_unavailable", "calls to the dependency are being held back"};
         case ending::no_endpoint: return {503, "destination_unavailable", "no endpoint is available"};
+        case ending::queue_full: return {503, "proxy_internal_response", "the queue is full"};
+        case ending::queue_unavailable: return {503, "proxy_internal_error", "the queue's store cannot be used"};
+        case ending::no_message: return {404, "destination_not_found", "the queue has no such message, or no longer"};
+        case ending::key_reused: return {422, "http_request_error", "this Idempotency-Key came with another request"};
         case ending::timeout: return {504, "http_response_timeout", "there was no response in time"};
         case ending::connect_failed: return {502, "destination_unavailable", "no connection could be made"};
         case ending::no_quorum: return {502, "destination_unavailable", "too few endpoints agreed"};
@@ -100,6 +104,7 @@ void write_problem(http::server_stream& caller, const problem& what) {
     fmt::format_to(out, R"({{"title":"{}","status":{},"reason":"{}")", http::reason_phrase(status), status,
                    name_of(what.reason));
     if (!what.dependency.empty()) fmt::format_to(out, R"(,"dependency":"{}")", what.dependency);
+    if (!what.queue.empty()) fmt::format_to(out, R"(,"queue":"{}")", what.queue);
     if (!what.limit.empty()) fmt::format_to(out, R"(,"limit":"{}")", what.limit);
     fmt::format_to(out, ",\"detail\":\"{}\"}}\n", what.detail.empty() ? usual.detail : what.detail);
     write_whole_body(caller, {text.data(), text.size()});

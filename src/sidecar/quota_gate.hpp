@@ -16,18 +16,26 @@ namespace seawall::sidecar {
 class quota_gate {
 public:
     void start(const request& original, const route& via, instant deadline, waker_source& wakers);
+    // Starts afresh, with only the limits that have no `overflow`.
+    void start_overflowed(const request& original, const route& via, waker_source& wakers);
     // Ask until the answer is no longer a wait.
     quota poll(instant now);
     void reset();
+
+    const limit& limit_of(const quota& answer) const { return *limits_[answer.charge]; }
 
     // How long the request was in a queue, if it was.
     std::optional<duration> delay() const { return delay_; }
 
 private:
+    void begin(const request& original, const route& via, waker_source& wakers);
+
+    std::vector<const limit*> limits_;
     std::vector<std::string> decoded_keys_;
     std::vector<charge> charges_;
     std::optional<quota_request> request_;
     instant began_;
+    instant deadline_;
     std::optional<duration> delay_;
 };
 

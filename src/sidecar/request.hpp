@@ -39,6 +39,7 @@ public:
     instant arrived;
 
     std::string_view id;
+    std::string made_key;  // our Idempotency-Key, for a request that may be queued and came without one
     bool from_trusted_proxy = false;
     instant deadline = never;       // the caller's own
     std::uint64_t attempt = 1;      // of the layer before us

@@ -14,6 +14,7 @@
 #include "http/listener.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/pressure_sampler.hpp"
+#include "sidecar/queue_keeper.hpp"
 #include "sidecar/worker.hpp"
 #include "telemetry/journal.hpp"
 
@@ -43,6 +44,8 @@ std::optional<std::string> key_needing_restart(const config::policy& old, const 
     };
     if (!std::ranges::equal(old.listeners, next.listeners, same_listener)) return "listen";
     if (old.workers != next.workers) return "workers";
+    if (old.state_dir != next.state_dir) return "state_dir";
+    if (old.store != next.store) return "store";
     if (old.admin.enabled != next.admin.enabled) return "admin";
     if (old.admin.listen != next.admin.listen) return "admin.listen";
     if (old.admin.token != next.admin.token) return "admin.token";
@@ -74,11 +77,12 @@ public:
     state(config::policy policy, server_options options) : options_{with_journal(std::move(options))} {
         require_routes(policy);
         const std::size_t count = policy.workers ? *policy.workers : usable_cores();
-        plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr);
         for (std::size_t index = 0; index < count; ++index) {
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
-            workers_.back()->adopt(plan_);
         }
+        const auto queues = queues_.adopt(policy);
+        plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr, queues);
+        for (const auto& each : workers_) each->adopt(plan_);
         sampler_ = sample_pressure(plan_->pressure, options_.read_pressure);
         for (const config::listener& settings : plan_->policy.listeners) listen(settings);
         for (const auto& each : workers_) {
@@ -104,6 +108,7 @@ public:
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
         for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
+        for (const message_queue& each : now->queues) seen.queues.push_back(each.stored);
         for (const route& each : now->routes) {
             request_counts& totals = seen.routes.emplace_back();
             for (const request_tally& share : *each.tallies) share.add_to(totals);
@@ -122,8 +127,10 @@ public:
             listeners_.clear();
         });
         for (const auto& each : workers_) run_on(*each, [&each] { each->callers.drain(); });
+        const instant deadline = std::chrono::steady_clock::now() + settings.timeout;
+        const bool delivered = stop_delivering(deadline);
         std::unique_lock lock{mutex_};
-        return emptied_.wait_for(lock, settings.timeout, [this] { return connections_ == 0; });
+        return emptied_.wait_until(lock, deadline, [this] { return connections_ == 0; }) && delivered;
     }
 
     void reload(config::policy policy) {
@@ -133,7 +140,8 @@ public:
         if (const auto key = key_needing_restart(old->policy, policy)) {
             throw std::runtime_error{"a change to `" + *key + "` needs a restart"};
         }
-        const auto next = std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get());
+        const auto queues = queues_.adopt(policy);
+        const auto next = std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get(), queues);
         for (const auto& each : workers_) run_on(*each, [&] { each->adopt(next); });
         const std::lock_guard lock{mutex_};
         plan_ = next;
@@ -173,6 +181,11 @@ private:
         });
     }
 
+    bool stop_delivering(instant deadline) {
+        const std::lock_guard one_at_a_time{reload_mutex_};
+        return queues_.stop(deadline);
+    }
+
     void count_closed() {
         if (--connections_ > 0 || !draining) return;
         const std::lock_guard lock{mutex_};
@@ -194,6 +207,7 @@ private:
     std::size_t dealt_ = 0;
     std::vector<std::unique_ptr<worker>> workers_;
     std::vector<std::unique_ptr<http::listener>> listeners_;
+    queue_keeper queues_{workers_, options_.on_event};
     std::vector<std::jthread> threads_;
     std::jthread sampler_;
 };

@@ -10,6 +10,7 @@
 #include <seawall/event.hpp>
 #include <seawall/pipeline.hpp>
 #include <seawall/pressure.hpp>
+#include <seawall/queue.hpp>
 #include <seawall/rate_limiter.hpp>
 
 #include "config/guards.hpp"
@@ -28,7 +29,7 @@ class journal;
 namespace seawall::sidecar {
 
 struct server_options {
-    listener on_event{};  // every pipeline's events. Called on a worker, so it must not block
+    listener on_event{};  // every pipeline's and queue's events. Called on a worker, so it must not block
     http::name_service names{};
     std::function<pressure_reading()> read_pressure = seawall::read_pressure;
     std::shared_ptr<telemetry::journal> journal{};  // the server makes one if none is given
@@ -54,6 +55,7 @@ struct server_view {
     std::vector<limit> limits;
     std::vector<shared_bulkhead> bulkheads;
     std::vector<request_counts> routes;
+    std::vector<std::shared_ptr<durable_queue>> queues;
     request_counts unrouted;  // malformed, or matching no route
     std::size_t connections = 0;
     pressure_status pressure;

@@ -18,6 +18,9 @@ enum class ending : std::uint8_t {
     fallback_stale,
     fallback_to,
     fallback_respond,
+    fallback_queue,  // or a limit's overflow
+    queued,
+    message_state,  // a queued request's Location was read
     caller_left,
     aborted,  // the response broke off after commit
     rate_limited,
@@ -26,6 +29,8 @@ enum class ending : std::uint8_t {
     overloaded,
     throttled,
     no_endpoint,
+    queue_full,
+    queue_unavailable,
     timeout,
     connect_failed,
     bad_response,
@@ -33,6 +38,8 @@ enum class ending : std::uint8_t {
     injected_fault,
     bad_request,
     no_route,
+    no_message,
+    key_reused,
     slow_request,
     too_large,
 };

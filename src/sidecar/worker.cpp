@@ -53,6 +53,7 @@ void worker::take_back(exchange& finished) {
 }
 
 void worker::drop_requests() {
+    parcels.clear_and_dispose(std::default_delete<parcel>{});
     busy_.clear_and_dispose(std::default_delete<exchange>{});
 }
 

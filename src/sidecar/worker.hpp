@@ -13,6 +13,7 @@
 #include "http/inbound.hpp"
 #include "http/outbound.hpp"
 #include "sidecar/exchange.hpp"
+#include "sidecar/parcel.hpp"
 
 namespace seawall::sidecar {
 
@@ -35,6 +36,7 @@ public:
     http::loop loop;
     http::inbound callers{loop, *this};
     http::outbound connections{loop};
+    parcel_list parcels;
 
 private:
     void on_request(http::stream_ptr<http::server_stream> caller, http::request_head& head) override;

@@ -76,17 +76,12 @@ TEST(problems, stop_at_a_hundred) {
 
 TEST(problems, name_what_this_version_does_not_support) {
     const std::string words = "is not supported by this version";
-    expect_refused(as_file, {{"queues: {}", "`queues` " + words},
-                             {"store: redis://a", words},
-                             {"identity: {}", words},
+    expect_refused(as_file, {{"identity: {}", words},
                              {"alerts: {}", words},
-                             {"state_dir: here", words},
                              {"listen: {a: {address: 'a:1', tls: {}}}", "`tls` " + words},
-                             {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", "`claim:` " + words},
-                             {"limits: {a: {rate: 1/s, overflow: b}}", words}});
+                             {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", "`claim:` " + words}});
     expect_refused(with_bank, {{"endpoints: 'https://a'", "`https` " + words}, {"health: {}", words}});
-    expect_refused(with_routes, {{"{prefix: /, queue: a}", "`queue` " + words}});
-    expect_refused(with_route, {{"auth: required", words}, {"fallback: {queue: a}", words}});
+    expect_refused(with_route, {{"auth: required", words}});
 }
 
 TEST(refused, top_level_mistakes) {

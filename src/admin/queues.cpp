@@ -1,0 +1,173 @@
+#include "admin/queues.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include <boost/json/serialize.hpp>
+#include <boost/url/parse.hpp>
+#include <fmt/core.h>
+
+#include "admin/access.hpp"
+#include "admin/replies.hpp"
+#include "config/policy.hpp"
+#include "config/text.hpp"
+#include "http/text.hpp"
+#include "sidecar/message_json.hpp"
+#include "sidecar/stored_request.hpp"
+
+namespace seawall::admin {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::string_view hidden = "(hidden)";
+
+net::response data_reply(const json::object& data) {
+    return net::json_response(200, json::serialize(data) + '\n');
+}
+
+net::response no_such_message() {
+    return problem_reply(404, "no_message", "the queue has no such message");
+}
+
+// Any header or query may hold a credential, so only what is known not to is shown.
+bool may_be_shown(std::string_view name) {
+    constexpr auto harmless = std::to_array<std::string_view>(
+        {"accept", "content-encoding", "content-type", "idempotency-key", "traceparent", "user-agent", "x-request-id"});
+    return std::ranges::count(harmless, config::lower_case(name)) > 0;
+}
+
+json::object summary_of(const message& stored, bool with_bodies) {
+    json::object fields = sidecar::progress_json(stored, with_bodies);
+    const std::size_t query = stored.subject.find('?');
+    fields["request"] = config::printable(stored.subject.substr(0, query)) +
+                        (query == std::string::npos ? "" : fmt::format("?{}", hidden));
+    fields["key"] = config::printable(stored.key);
+    return fields;
+}
+
+json::object details_of(const message& stored, bool with_bodies) {
+    json::object fields = summary_of(stored, with_bodies);
+    if (stored.state == message_state::delivered) return fields;
+    if (http::request_head head; sidecar::read_request(stored, head)) {
+        json::object& headers = fields["headers"].emplace_object();
+        for (const http::field& line : head.fields) {
+            headers[line.name] = may_be_shown(line.name) ? config::printable(line.value) : std::string{hidden};
+        }
+    }
+    fields["body_bytes"] = stored.payload.size();
+    if (with_bodies) sidecar::add_body(fields, stored.payload);
+    return fields;
+}
+
+// One request about one queue.
+struct queue_request {
+    const std::string& name;
+    durable_queue& queue;
+    boost::urls::params_view parameters;
+    const std::function<void(const std::string&)>& log;
+
+    std::string parameter(std::string_view key, std::string_view otherwise) const {
+        const auto found = parameters.find(key);
+        return found == parameters.end() ? std::string{otherwise} : (*found).value;
+    }
+
+    net::response changed(std::string_view what, const json::object& data) const {
+        if (log) log(fmt::format("{}: {} through the admin port", name, what));
+        return data_reply(data);
+    }
+
+    net::response list() const {
+        constexpr std::array states{message_state::waiting, message_state::delivered, message_state::quarantined};
+        const auto state =
+            std::ranges::find(states, parameter("state", "waiting"), [](auto each) { return name_of(each); });
+        const auto limit = http::parse_number(parameter("limit", "100"));
+        const auto skip = http::parse_number(parameter("skip", "0"));
+        if (state == states.end() || !limit || *limit > 1000 || !skip) {
+            return problem_reply(400, "bad_request",
+                                 "state is waiting, delivered or quarantined; limit is 0 to 1000; skip is a count");
+        }
+        json::array messages;
+        for (const message& each : queue.list(*state, *limit, *skip)) messages.emplace_back(summary_of(each, false));
+        return data_reply({{"messages", std::move(messages)}});
+    }
+
+    net::response show(const std::string& id) const {
+        const auto found = queue.show(id);
+        return found ? data_reply(details_of(*found, parameter("body", "") == "true")) : no_such_message();
+    }
+
+    std::optional<net::response> act(const std::string& verb) const {
+        if (verb == "retry") {
+            const std::int64_t count = queue.retry_all();
+            return changed(fmt::format("{} quarantined messages retried", count), {{"retried", count}});
+        }
+        if (verb != "pause" && verb != "resume") return std::nullopt;
+        verb == "pause" ? queue.pause() : queue.resume();
+        return changed(verb + "d", {{"paused", verb == "pause"}});
+    }
+
+    std::optional<net::response> act_on(const std::string& id, const std::string& verb) const {
+        if (verb == "drop") return queue.drop(id) ? changed(id + " dropped", {{"dropped", 1}}) : no_such_message();
+        if (verb != "retry") return std::nullopt;
+        if (queue.retry(id)) return changed(id + " retried", {{"retried", 1}});
+        return queue.show(id) ? problem_reply(409, "delivered", "the message has been delivered") : no_such_message();
+    }
+
+    // `rest` is the path after the queue's name.
+    std::optional<net::response> answer(const net::request& request, std::span<const std::string> rest) const {
+        const bool about_messages = !rest.empty() && rest[0] == "messages";
+        const bool is_action = about_messages ? rest.size() > 2 : !rest.empty();
+        if (auto refusal = is_action ? refuse_action(request) : refuse_unless_reading(request)) return refusal;
+        if (rest.empty()) return data_reply(queue_json(queue.status()));
+        if (!about_messages) return rest.size() == 1 ? act(rest[0]) : std::nullopt;
+        if (rest.size() == 1) return list();
+        if (rest.size() == 2) return show(rest[1]);
+        return rest.size() == 3 ? act_on(rest[1], rest[2]) : std::nullopt;
+    }
+};
+
+}  // namespace
+
+json::object queue_json(const queue_status& queue) {
+    json::object fields{{"available", queue.available},
+                        {"paused", queue.paused.has_value()},
+                        {"waiting", queue.waiting},
+                        {"in_flight", queue.in_flight},
+                        {"quarantined", queue.quarantined},
+                        {"delivered", queue.delivered},
+                        {"bytes", queue.bytes},
+                        {"oldest_ms", std::chrono::ceil<std::chrono::milliseconds>(queue.oldest).count()}};
+    if (queue.paused) fields["pause_reason"] = config::printable(*queue.paused);
+    return fields;
+}
+
+std::optional<net::response> answer_about_queues(const net::request& request, const sidecar::server& sidecar,
+                                                 const std::function<void(const std::string&)>& log) {
+    const auto url = boost::urls::parse_origin_form(request.target);
+    if (!url) return std::nullopt;
+    const std::vector<std::string> parts(url->segments().begin(), url->segments().end());
+    if (parts.size() < 2 || parts[0] != "api" || parts[1] != "queues") return std::nullopt;
+
+    const sidecar::server_view view = sidecar.view();
+    const std::vector<config::queue_settings>& settings = view.policy->queues;
+    if (parts.size() == 2) {
+        if (auto refusal = refuse_unless_reading(request)) return refusal;
+        json::object all;
+        for (std::size_t i = 0; i < settings.size(); ++i) all[settings[i].name] = queue_json(view.queues[i]->status());
+        return data_reply({{"queues", std::move(all)}});
+    }
+    const config::queue_settings* named = config::find_named(settings, parts[2]);
+    if (named == nullptr) return problem_reply(404, "no_queue", "the policy has no queue of this name");
+    try {
+        const queue_request asked{named->name, *view.queues[named - settings.data()], url->params(), log};
+        return asked.answer(request, std::span{parts}.subspan(3));
+    } catch (const store_error& fault) {
+        return problem_reply(503, "queue_unavailable", config::printable(fault.what()));
+    }
+}
+
+}  // namespace seawall::admin

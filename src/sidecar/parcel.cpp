@@ -1,0 +1,170 @@
+#include "sidecar/parcel.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "sidecar/judgement.hpp"
+#include "sidecar/worker.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+// Gives the stored body, and is never written to.
+class absent_caller final : public http::server_stream {
+public:
+    absent_caller(http::peer from, std::string_view body) : from_{std::move(from)}, unread_{body} {}
+    virtual ~absent_caller() = default;
+
+    const http::peer& caller() const override { return from_; }
+    http::body_part read_body(http::field_list&) override {
+        const std::string_view part = unread_.substr(0, http::buffer::block_size);
+        unread_.remove_prefix(part.size());
+        return {unread_.empty() ? http::progress::done : http::progress::more, part};
+    }
+
+    bool caller_left() const override { return false; }
+    bool congested() const override { return false; }
+    instant last_activity() const override { return {}; }
+    void observe(http::observer&) override {}
+    void send_interim(unsigned, const http::field_list&) override {}
+    void begin_response(unsigned, std::string_view) override {}
+    void add_field(std::string_view, std::string_view) override {}
+    void end_head(const http::framing&) override {}
+    void write_body(std::string_view) override {}
+    void end_body(const http::field_list&) override {}
+    void flush() override {}
+
+private:
+    void release() override { delete this; }
+
+    http::peer from_;
+    std::string_view unread_;
+};
+
+delivery_result result_of(unsigned status) {
+    // 303 says that the work is done, and where its result is. Any other redirect says that it is not.
+    if (status < 300 || status == 303) return delivery_result::delivered;
+    if (status == 401) return delivery_result::unauthorized;
+    const bool like_an_outage = status == 408 || status == 409 || status == 429 || (status >= 502 && status <= 504);
+    if (like_an_outage) return delivery_result::unavailable;
+    return status >= 500 ? delivery_result::failed : delivery_result::rejected;
+}
+
+}  // namespace
+
+void parcel::send(worker& home, order what) {
+    auto* made = new parcel{home, std::move(what)};
+    home.parcels.push_back(*made);
+    if (auto early = made->start()) return made->finish(std::move(*early));
+    made->on_ready();
+}
+
+parcel::parcel(worker& home, order what)
+    : home_{home},
+      order_{std::move(what)},
+      plan_{home.current_plan()},
+      timer_{home.loop, *this},
+      call_{home.loop, home.connections, *this, request_} {}
+
+parcel::~parcel() {
+    if (wake_target_) *wake_target_ = nullptr;
+}
+
+std::optional<delivery> parcel::start() {
+    static const config::route no_route;
+    const message& content = *order_.content;
+    const message_queue* from = plan_->find_queue(order_.queue);
+    const dependency* to = from == nullptr ? nullptr : order_.last_resort ? from->last_resort : &from->to;
+    if (to == nullptr) return delivery{delivery_result::postponed, "the policy is being reloaded"};
+
+    auto origin = read_request(content, request_.head);
+    if (!origin || request_.target.assign(request_.head.target)) {
+        return delivery{delivery_result::rejected, "it is not an HTTP request"};
+    }
+    request_.caller.reset(new absent_caller{std::move(origin->peer), content.payload});
+    request_.from_trusted_proxy = origin->trusted_proxy;
+    request_.stripped_path = stand_in_prefix.size();
+    request_.arrived = home_.loop.now();
+    request_.attempt = order_.last_resort ? 1 : content.tries + 1;
+    request_.body.start(*request_.caller, request_.head.body, content.payload.size());
+
+    const call_options options{
+        .idempotent = http::is_idempotent(request_.head.method), .keyed = to->settings.idempotency_key, .once = true};
+    call_.start({.to = to, .options = options, .route = &no_route, .drop_credentials = order_.last_resort},
+                request_.arrived, *this);
+    target_ = &to->settings;
+    return std::nullopt;
+}
+
+void parcel::on_ready() {
+    if (auto how = advance()) finish(std::move(*how));
+}
+
+std::optional<delivery> parcel::advance() {
+    if (source_ == nullptr) {
+        if (call_.advance() == call::state::running) {
+            timer_.set(call_.wake_at());
+            return std::nullopt;
+        }
+        source_ = call_.response();
+        if (source_ == nullptr) return failure();
+        const http::response_head& head = source_->head();
+        verdict_ = {.result = result_of(head.status), .retry_after = read_retry_after(head.fields)};
+        if (verdict_.result != delivery_result::delivered) {
+            verdict_.reason = fmt::format("{} answered {}", target_->name, head.status);
+        }
+        answer_ = begin_answer(head);
+        answer_deadline_ = home_.loop.now() + target_->options.timeout.attempt;
+    }
+    if (!read_answer_from(*source_)) return std::nullopt;
+    verdict_.answer = write_answer(answer_);
+    return std::move(verdict_);
+}
+
+// The status has settled the message's fate, so a body that is long, slow or broken is merely cut short.
+bool parcel::read_answer_from(attempt& source) {
+    using http::progress;
+    source.advance();
+    progress state = progress::more;
+    while (state == progress::more && answer_.body.size() <= stored_answer::max_body) {
+        const http::body_part part = source.read_body();
+        answer_.body += part.data;
+        state = part.state;
+    }
+    const bool too_much = answer_.body.size() > stored_answer::max_body;
+    if (state == progress::wait && !too_much && home_.loop.now() < answer_deadline_) {
+        timer_.set(std::min(source.wake_at(), answer_deadline_));
+        return false;
+    }
+    answer_.truncated = too_much || state != progress::done;
+    if (too_much) answer_.body.resize(stored_answer::max_body);
+    return true;
+}
+
+delivery parcel::failure() const {
+    const problem why = call_.failure();
+    const bool refused_here = status_of(why) == 503 && !call_.sent();
+    return {.result = refused_here ? delivery_result::postponed : delivery_result::unavailable,
+            .reason = fmt::format("{}: {}", target_->name, name_of(why.reason)),
+            .retry_after = why.retry_after};
+}
+
+// Its slot and its connection are given back first, since the report starts the next delivery.
+void parcel::finish(delivery how) {
+    const auto done = std::move(order_.done);
+    delete this;
+    done(std::move(how));
+}
+
+waker parcel::make_waker() {
+    if (!wake_target_) wake_target_ = std::make_shared<parcel*>(this);
+    return [&loop = home_.loop, target = wake_target_] {
+        loop.post([target] {
+            if (*target != nullptr) (*target)->on_ready();
+        });
+    };
+}
+
+}  // namespace seawall::sidecar
