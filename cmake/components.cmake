@@ -5,7 +5,7 @@
 set(seawall_adapters asio curl grpc)
 set(seawall_asio_client Boost::headers)
 set(seawall_curl_client CURL::libcurl)
-set(seawall_grpc_client PkgConfig::seawall_grpcpp)
+set(seawall_grpc_client gRPC::grpc++)
 
 # The others are built from these folders of src/.
 set(seawall_archives evil queue registry)
@@ -21,7 +21,7 @@ macro(seawall_find_for component mode)
     elseif("${component}" STREQUAL "curl")
         seawall_find(${mode} CURL 7.84)
     elseif("${component}" STREQUAL "grpc")
-        seawall_find_module(${mode} seawall_grpcpp grpc++)
+        seawall_find(${mode} gRPC CONFIG)
     else()
         seawall_find(${mode} Boost 1.81 COMPONENTS json url)
         seawall_find(${mode} fmt)
