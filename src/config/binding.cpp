@@ -166,14 +166,15 @@ binding map(shape value, std::function<void()> start, std::function<binding(cons
 }
 
 // Names travel in headers, URLs, labels and logs.
-void check_name(const input& entry) {
-    const std::string& name = entry.key();
-    const bool plain = std::ranges::all_of(name, [](unsigned char letter) {
+bool is_name(std::string_view text) {
+    const bool plain = std::ranges::all_of(text, [](unsigned char letter) {
         return letter >= 0x80 || std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
     });
-    if (!plain || name.find_first_not_of('.') == std::string::npos || name.size() > 128 || printable(name) != name) {
-        entry.refuse_key("a name is made of letters, digits, `-`, `_` and `.`, and is at most 128 bytes long");
-    }
+    return plain && text.find_first_not_of('.') != std::string::npos && text.size() <= 128 && printable(text) == text;
+}
+
+void check_name(const input& entry) {
+    if (!is_name(entry.key())) entry.refuse_key(std::string{name_form});
 }
 
 std::string literal(std::string_view text) {

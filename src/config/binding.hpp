@@ -106,6 +106,9 @@ key unsupported(std::string_view name);
 binding list(shape item, std::function<void()> start, std::function<binding()> add);
 binding map(shape value, std::function<void()> start, std::function<binding(const input&)> add);
 
+bool is_name(std::string_view text);
+inline constexpr std::string_view name_form =
+    "a name is made of letters, digits, `-`, `_` and `.`, and is at most 128 bytes long";
 // Reports an entry whose key is unfit to be the name of something.
 void check_name(const input& entry);
 

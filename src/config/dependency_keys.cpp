@@ -198,6 +198,8 @@ binding dependency_keys(dependency& into, const defined_names& names) {
         {"throttle", flag(options.throttle.enabled), "Refuses locally in step with the dependency's own refusals."},
         {"hedge", hedge_keys(options.hedge), "Starts another attempt beside a slow one; the first answer wins."},
         {"quorum", extra(count(options.quorum, 1)), "Asks every endpoint; this many must agree."},
+        {"facts", fact_keys(into.facts), "What is known of it, for `seawall check` and `seawall simulate`."},
+        waiver_key(into.waivers),
         {"faults", fault_keys(options.faults), "Faults to inject, for rehearsing an outage."},
         unsupported("health"),
     });

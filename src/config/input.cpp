@@ -41,7 +41,12 @@ std::optional<std::string> input::text() const {
                 return std::nullopt;
             }
             const char* value = std::getenv(name.c_str());
+            found_->from_environment.insert(path_);
             if (value == nullptr || *value == '\0') {
+                if (found_->allow_unset) {
+                    found_->unread.insert(path_);
+                    found_->excuse(path_);
+                }
                 refuse(fmt::format("the environment variable {} is {}", quote(name), value ? "empty" : "not set"));
                 return std::nullopt;
             }

@@ -25,6 +25,10 @@ binding dependency_keys(dependency& into, const defined_names& names);
 binding route_keys(route& into, const defined_names& names);
 binding queue_keys(queue_settings& into, const defined_names& names);
 binding store_keys(store_settings& into);
+binding service_keys(service_facts& into);
+binding fact_keys(dependency_facts& into);
+binding fact_keys(route_facts& into);
+key waiver_key(std::vector<waiver>& into);
 binding file_path(std::string& into);
 
 // The keys that a dependency's bulkhead and a shared one have in common.

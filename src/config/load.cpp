@@ -30,8 +30,9 @@ policy read_policy(const node& root, report& found) {
 
 }  // namespace
 
-policy load_file(const std::filesystem::path& file) {
-    policy loaded = load_text(read_file(file), file.string());
+policy load_file(const std::filesystem::path& file, unset_variables unset) {
+    policy loaded = load_text(read_file(file), file.string(), unset);
+    if (loaded.service.name.empty()) loaded.service.name = file.stem().string();
     const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
     for (std::string* path : {&loaded.state_dir, &loaded.store.ca_file}) {
         if (!path->empty()) *path = folder / *path;
@@ -39,8 +40,9 @@ policy load_file(const std::filesystem::path& file) {
     return loaded;
 }
 
-policy load_text(std::string_view text, const std::string& name) {
+policy load_text(std::string_view text, const std::string& name, unset_variables unset) {
     report found{name};
+    found.allow_unset = unset == unset_variables::allowed;
     const auto root = parse_document(text, found);
     policy loaded = read_policy(*root, found);
     check_consistency(loaded, found);
@@ -53,6 +55,11 @@ policy load_text(std::string_view text, const std::string& name) {
     }
     found.throw_if_any();
     loaded.positions = std::move(found.positions);
+    loaded.from_environment = std::move(found.from_environment);
+    loaded.unread = std::move(found.unread);
+    for (dependency& each : loaded.dependencies) {
+        if (each.facts.service.empty()) each.facts.service = each.name;
+    }
     return loaded;
 }
 

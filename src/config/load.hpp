@@ -11,10 +11,14 @@
 
 namespace seawall::config {
 
-policy load_file(const std::filesystem::path& file);
+// `allowed` is for reading a file away from its secrets. Such a policy has gaps, listed in `unread`: never run it.
+enum class unset_variables { refused, allowed };
+
+policy load_file(const std::filesystem::path& file, unset_variables unset = unset_variables::refused);
 
 // `name` stands for the file in messages.
-policy load_text(std::string_view text, const std::string& name = "policy");
+policy load_text(std::string_view text, const std::string& name = "policy",
+                 unset_variables unset = unset_variables::refused);
 
 // The policy of `seawall run --to URL`: every request goes to one dependency, `upstream`, with all defaults.
 policy single_dependency(const std::string& url, const std::optional<std::string>& listen = {});

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -16,6 +17,7 @@
 #include <seawall/pressure.hpp>
 #include <seawall/queue.hpp>
 
+#include "config/facts.hpp"
 #include "config/position.hpp"
 #include "net/address.hpp"
 #include "net/message.hpp"
@@ -125,6 +127,8 @@ struct dependency {
     std::uint64_t max_response = gibibyte;
     int streams = 10000;
     transport_timeouts timeout{};
+    dependency_facts facts{};
+    std::vector<waiver> waivers{};
 };
 
 struct queue_settings {
@@ -133,6 +137,7 @@ struct queue_settings {
     std::string quarantine{};  // a dependency's name, or empty
     std::optional<request_key> caller{};
     queue_options options{};
+    std::vector<waiver> waivers{};
 };
 
 // Everything that is given must hold.
@@ -197,10 +202,15 @@ struct route {
     std::optional<cache_settings> cache{};
     bool collapse = false;
     std::vector<fallback> fallbacks{};
+    bool fails_fast = false;  // the file says `fallback: false`
+    route_facts facts{};
+    std::vector<waiver> waivers{};
 };
 
 // Lists keep the order of the file.
 struct policy {
+    service_facts service{};
+    std::vector<waiver> waivers{};
     std::vector<listener> listeners{listener{}};
     admin_settings admin{};
     std::optional<int> workers{};  // none is `auto`
@@ -218,6 +228,9 @@ struct policy {
 
     // Where each key was written, by paths such as "dependencies.bank.retry" and "routes[0].to".
     std::map<std::string, position, std::less<>> positions{};
+    // The paths whose values hold a `${NAME}`, and those of them that were passed over because it is not set.
+    std::set<std::string, std::less<>> from_environment{};
+    std::set<std::string, std::less<>> unread{};
 };
 
 // The item of a list above that has this name, or null.

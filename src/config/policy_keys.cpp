@@ -116,6 +116,9 @@ binding name_from(std::string_view home, const std::vector<std::string>& names, 
 binding policy_keys(policy& into, const defined_names& names) {
     const auto shared_keys = [](shared_bulkhead& item) { return section(bulkhead_keys(item.options)); };
     return section({
+        {"service", service_keys(into.service),
+         "Facts about this service, for `seawall check` and `seawall simulate`."},
+        waiver_key(into.waivers),
         {"listen", listen_keys(into.listeners), "Where callers connect: one address, or several by name."},
         {"admin", admin_keys(into.admin), "The port for health checks, status and metrics."},
         {"workers", either({word("auto").by_default("`auto`"), count(into.workers, 1, 256)}),

@@ -69,6 +69,7 @@ binding queue_keys(queue_settings& into, const defined_names& names) {
                     "The most messages that wait or are quarantined."},
                    {"max_message", size(options.max_message), "The largest body."},
                    {"max_bytes", size(options.max_bytes, 1), "The most bytes that wait or are quarantined."},
+                   waiver_key(into.waivers),
                })
         .then([&into](const input& from) {
             if (!from.has("caller")) into.caller.reset();

@@ -35,6 +35,10 @@ public:
     bool is_full() const { return problems_.size() > max_problems; }
 
     std::map<std::string, position, std::less<>> positions;
+    std::set<std::string, std::less<>> from_environment;
+    // With this, a value whose variable is not set is no problem. It is passed over, and its path is kept.
+    bool allow_unset = false;
+    std::set<std::string, std::less<>> unread;
 
 private:
     [[noreturn]] void raise();

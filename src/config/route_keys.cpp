@@ -97,6 +97,11 @@ binding fallback_keys(fallback& into, const defined_names& names) {
         .then([&into, draft](const input& from) { choose_action(from, *draft, into); });
 }
 
+binding fallback_list(route& into, const defined_names& names) {
+    return either({word("false", [&into] { into.fails_fast = true; }),
+                   list_of(into.fallbacks, [&names](fallback& item) { return fallback_keys(item, names); })});
+}
+
 binding name_list(std::string_view home, const std::vector<std::string>& names, std::vector<std::string>& into) {
     return list_of(into, [home, &names, &into](std::string& item) {
         return name_from(home, names, item).then([&into, &item](const input& from) {
@@ -199,9 +204,12 @@ binding route_keys(route& into, const defined_names& names) {
                     "Treats every response as a stream. Event streams are recognised without it."},
                    {"cache", cache_keys(into.cache), "Stores answers to GET, as their `Cache-Control` allows."},
                    {"collapse", flag(into.collapse), "Identical GETs that overlap in time share one call."},
-                   {"fallback",
-                    list_of(into.fallbacks, [&names](fallback& item) { return fallback_keys(item, names); }),
-                    "What to answer when the call fails. The first that can answer does."},
+                   {"fallback", fallback_list(into, names),
+                    "What to answer when the call fails. The first that can answer does. `false` records the choice to "
+                    "fail fast."},
+                   {"facts", fact_keys(into.facts),
+                    "Its traffic and its promise, for `seawall check` and `seawall simulate`."},
+                   waiver_key(into.waivers),
                    unsupported("auth"),
                })
         .then(check_destination);

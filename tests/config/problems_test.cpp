@@ -89,7 +89,7 @@ TEST(refused, top_level_mistakes) {
         as_file,
         {
             {"- a", "expected a map of `key: value`, but found a list"},
-            {"colour: red", "unknown key; the keys here are listen, admin,"},
+            {"colour: red", "unknown key; the keys here are service, waive, listen, admin,"},
             {"listen: 8080", "expected HOST:PORT"},
             {"listen: 127.0.0.1:99999", "expected HOST:PORT"},
             {"listen: 300.0.0.1:80", "expected HOST:PORT"},
