@@ -52,7 +52,8 @@ int attempt::remaining_ms() const {
 }
 
 bool attempt::stop_requested() const {
-    return cancelled() || clock_.now() >= deadline_;
+    // The outer deadline was inherited, but it may be on a clock that runs ahead of this one.
+    return cancel_.stop_requested() || clock_.now() >= deadline_ || (outer_ && outer_->stop_requested());
 }
 
 std::stop_token attempt::stop_token() {

@@ -82,7 +82,11 @@ instant blocking_call::sleep(instant until) {
     const std::stop_callback on_cancel{call_.stop, make_waker()};
     const std::stop_callback on_outer_stop{outer_ ? outer_->stop_token() : std::stop_token{}, make_waker()};
     clock_.sleep(until, wakeup_);
-    return clock_.now();
+    // The outer attempt may have run out on another clock, and would then cut every sleep short.
+    const bool outer_is_over = outer_ && outer_->stop_requested();
+    const instant now = clock_.now();
+    if (outer_is_over) execution_->shorten(now);
+    return now;
 }
 
 bool blocking_call::cancelled() const {

@@ -35,6 +35,7 @@ bool execution::pass_guards(detail::passage& held, instant now) {
         admission<bulkhead::slot> answer = queueing_->ticket.poll(now);
         if (!proceed(answer, now)) return false;
         held.slot = std::move(answer.permit);
+        queueing_->waited = now - queueing_->waiting_since;
     } else if (queueing_) {
         paced = proceed(guards_.pacer.wait(queueing_->pace, queue_request(), now, wakers_), now);
         if (!paced) return false;
@@ -80,7 +81,8 @@ bool execution::pass_bulkhead(detail::passage& held, instant now) {
     held.slot = guards_.bulkhead.try_acquire(owner_);
     if (held.slot) return true;
     if (!begin_queueing()) return refuse({reason::bulkhead_full}, now);
-    queueing_->ticket = guards_.bulkhead.enqueue(queue_request(), now, wakers_.make_waker());
+    queueing_->waiting_since = now - queueing_->waited;
+    queueing_->ticket = guards_.bulkhead.enqueue(queue_request(), queueing_->waiting_since, wakers_.make_waker());
     admission<bulkhead::slot> answer = queueing_->ticket.poll(now);
     if (answer.wait_until) guards_.emit({.kind = event_kind::queued, .at = now, .attempt = attempts_ + 1});
     if (!proceed(answer, now)) return false;
@@ -148,7 +150,7 @@ detail::flight& execution::launch(detail::passage& held, instant now) {
     if (held.endpoint.target) {
         attempt.target = std::move(held.endpoint.target);
         attempt.target_index = held.endpoint.index;
-        tried_ |= detail::balancer::bit_for(attempt.target_index);
+        tried_ |= attempt.target->bit;
     }
     if (plain_) return attempt;
 

@@ -86,6 +86,9 @@ struct queueing {
     pacer::place pace{};
     bulkhead::ticket ticket{};
     instant ask_again = never;
+    // The pacer may send it back to the bulkhead's queue, where all its visits share one `wait`.
+    duration waited{};
+    instant waiting_since{};
 };
 
 }  // namespace seawall::detail

@@ -30,6 +30,11 @@ public:
         timer_.set(socket_.exhausted() ? since_ : head_deadline());
     }
 
+    // A response that ends at the close would look whole without its last bytes.
+    ~connection() {
+        if (!socket_.output.empty()) socket_.reset_on_close();
+    }
+
     void reject(rejection why, std::string_view detail) {
         begin_serving({});
         must_linger_ = true;
@@ -92,7 +97,7 @@ private:
     void release() override {
         socket_.flush();
         if (!wrote_all_) {
-            if (writing_ == body_form::until_close || !socket_.output.empty()) socket_.reset_on_close();
+            if (writing_ == body_form::until_close) socket_.reset_on_close();
             return close();
         }
         enter(phase::finishing);

@@ -39,6 +39,13 @@ int count_dots(std::string_view raw) {
     return dots;
 }
 
+unsigned quirk_to_split_at(char raw, char decoded) {
+    if (raw == '\\') return target::splits_at_backslash;
+    if (decoded == '\\') return target::splits_at_escaped_backslash;
+    if (decoded == '/' && raw != '/') return target::splits_at_escaped_slash;
+    return 0;
+}
+
 bool has_dot_segment(std::span<const segment> segments) {
     return std::ranges::any_of(segments, [](const segment& part) { return part.name == "." || part.name == ".."; });
 }
@@ -50,22 +57,25 @@ std::optional<std::string_view> target::assign(std::string_view text) {
     path_ = text.substr(0, text.find('?'));
     query_ = text.substr(path_.size());
     segments_.clear();
-    loose_segments_.clear();
+    quirks_ = 0;
     if (path_.empty()) path_ = "/";
     if (path_ == "*" || split_if_plain()) return std::nullopt;
 
     if (path_.find("%00") != std::string_view::npos) return "the path has a NUL";
     resolve_dot_segments();
 
-    // Segments point into this, so it must not move while it grows. Each of the two readings is at most the path.
-    decoded_.clear();
-    if (decoded_.capacity() < 2 * path_.size()) decoded_.reserve(2 * path_.size());
-    split(false, segments_);
-    split(true, loose_segments_);
+    quirks_ = split(0, decoded_, segments_);
     // Some servers would resolve these and some would not, so no route can be said to match.
-    if (has_dot_segment(segments_) || has_dot_segment(loose_segments_)) return "the path has a disguised dot segment";
-    if (std::ranges::equal(segments_, loose_segments_, {}, &segment::name, &segment::name)) loose_segments_.clear();
+    if (has_dot_segment(segments_) || has_dot_segment(segments_with(quirks_ & ~keeps_parameters))) {
+        return "the path has a disguised dot segment";
+    }
     return std::nullopt;
+}
+
+std::span<const segment> target::segments_with(unsigned some_quirks) const {
+    if (some_quirks == 0) return segments_;
+    split(some_quirks, other_decoded_, other_segments_);
+    return other_segments_;
 }
 
 // Most paths have nothing to decode or resolve, and their segments can point straight into the text.
@@ -98,27 +108,35 @@ void target::resolve_dot_segments() {
     path_ = resolved_;
 }
 
-void target::split(bool loosely, std::vector<segment>& into) {
-    std::size_t start = decoded_.size();
+unsigned target::split(unsigned some_quirks, std::string& decoded, std::vector<segment>& into) const {
+    into.clear();
+    decoded.clear();
+    // Segments point into this, so it must not move while it grows.
+    if (decoded.capacity() < path_.size()) decoded.reserve(path_.size());
+    unsigned met = 0;
+    std::size_t start = 0;
     bool in_parameters = false;
     const auto end_segment = [&](std::size_t end) {
-        if (decoded_.size() > start) into.push_back({std::string_view{decoded_}.substr(start), end});
-        start = decoded_.size();
+        if (decoded.size() > start) into.push_back({std::string_view{decoded}.substr(start), end});
+        start = decoded.size();
         in_parameters = false;
     };
     for (std::string_view rest = path_; !rest.empty();) {
         const std::size_t position = path_.size() - rest.size();
         const char raw = rest[0];
         const char letter = take_decoded(rest);
-        if (raw == '/' || (loosely && (letter == '/' || letter == '\\'))) {
+        const unsigned splitting = quirk_to_split_at(raw, letter);
+        met |= raw == ';' ? unsigned{keeps_parameters} : splitting;
+        if (raw == '/' || (some_quirks & splitting) != 0) {
             end_segment(position);
-        } else if (raw == ';') {
+        } else if (raw == ';' && (some_quirks & keeps_parameters) == 0) {
             in_parameters = true;
         } else if (!in_parameters) {
-            decoded_ += letter;
+            decoded += letter;
         }
     }
     end_segment(path_.size());
+    return met;
 }
 
 std::optional<std::string> target::parameter(std::string_view name) const {

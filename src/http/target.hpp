@@ -31,8 +31,18 @@ public:
     std::string_view query() const { return query_; }
 
     std::span<const segment> segments() const { return segments_; }
-    // The reading of a server that takes %2F and a backslash for a slash. Empty if the path has neither.
-    std::span<const segment> loose_segments() const { return loose_segments_; }
+
+    // Ways in which some servers read a path and `segments` does not. A server may have any set of them.
+    enum quirk : unsigned {
+        splits_at_escaped_slash = 1,
+        splits_at_backslash = 2,
+        splits_at_escaped_backslash = 4,
+        keeps_parameters = 8,
+    };
+    // Those that may make a difference to this path.
+    unsigned quirks() const { return quirks_; }
+    // Valid until the next call.
+    std::span<const segment> segments_with(unsigned some_quirks) const;
 
     // A query parameter, decoded; nothing if it is missing or repeated.
     std::optional<std::string> parameter(std::string_view name) const;
@@ -40,14 +50,17 @@ public:
 private:
     bool split_if_plain();
     void resolve_dot_segments();
-    void split(bool loosely, std::vector<segment>& into);
+    // Returns the quirks that it met with.
+    unsigned split(unsigned some_quirks, std::string& decoded, std::vector<segment>& into) const;
 
     std::string_view path_;
     std::string_view query_;
     std::string resolved_;
     std::string decoded_;
     std::vector<segment> segments_;
-    std::vector<segment> loose_segments_;
+    unsigned quirks_ = 0;
+    mutable std::string other_decoded_;
+    mutable std::vector<segment> other_segments_;
 };
 
 }  // namespace seawall::http

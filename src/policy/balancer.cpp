@@ -1,6 +1,7 @@
 #include "policy/balancer.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/notify.hpp"
 
@@ -9,9 +10,18 @@ namespace seawall::detail {
 void balancer::reconfigure(const pipeline_options& options) {
     const std::scoped_lock lock{mutex_};
     std::vector<std::shared_ptr<endpoint>> listed;
+    std::uint64_t taken = 0;
+    for (const auto& each : endpoints_) {
+        if (std::ranges::count(options.endpoints, each->address) > 0) taken |= each->bit;
+    }
     for (const std::string& address : options.endpoints) {
         const auto known = std::ranges::find(endpoints_, address, &endpoint::address);
-        listed.push_back(known != endpoints_.end() ? *known : std::make_shared<endpoint>(endpoint{address}));
+        // Past 64 endpoints they share bits, which can only make one look tried.
+        const std::size_t free = taken == UINT64_MAX ? listed.size() % 64 : std::countr_one(taken);
+        listed.push_back(known != endpoints_.end()
+                             ? *known
+                             : std::make_shared<endpoint>(endpoint{address, std::uint64_t{1} << free}));
+        taken |= listed.back()->bit;
     }
     // Under a shorter list or a lower cap, the ejections made so far might leave nothing to call.
     if (listed.size() < endpoints_.size() || options.eject != eject_) {
@@ -57,7 +67,7 @@ std::optional<std::size_t> balancer::best_outside(std::uint64_t tried) {
     for (std::size_t offset = 0; offset < count; ++offset) {
         const std::size_t index = (first + offset) % count;
         const endpoint& candidate = *endpoints_[index];
-        if (candidate.ejected_until || (tried & bit_for(index))) continue;
+        if (candidate.ejected_until || (tried & candidate.bit)) continue;
         if (balance_ != balance::least_loaded) return index;
         if (!best || candidate.in_flight < endpoints_[*best]->in_flight) best = index;
     }

@@ -15,6 +15,7 @@ namespace seawall::detail {
 // Guarded by the balancer's lock. An attempt keeps its endpoint alive through a reconfiguration.
 struct endpoint {
     const std::string address;
+    const std::uint64_t bit;  // in a call's set of tried endpoints. Unlike the index, it survives a reordering
     int in_flight = 0;
     int failures_in_a_row = 0;
     std::optional<instant> ejected_until{};
@@ -37,8 +38,6 @@ public:
     void reconfigure(const pipeline_options& options);
 
     [[nodiscard]] bool empty() const { return empty_.load(std::memory_order_relaxed); }
-
-    static std::uint64_t bit_for(std::size_t index) { return std::uint64_t{1} << index % 64; }
 
     // Prefers an endpoint outside `tried`; a vote insists on one.
     choice pick(std::uint64_t tried, bool insist, instant now);

@@ -14,6 +14,7 @@ constexpr std::uint64_t slack = duration{std::chrono::milliseconds{10}}.count() 
 
 void pacer::place::leave() {
     ticket = {};
+    if (turn) home->set_watcher(nullptr);
     turn = {};
     if (home) --std::exchange(home, nullptr)->waiting_;
 }
@@ -23,7 +24,18 @@ void pacer::reconfigure(const rate& pace) {
     const ticks interval =
         count == 0 ? 0 : (static_cast<ticks>(pace.per.count()) * ticks_per_nanosecond + count - 1) / count;
     // The next attempt was put off by the old interval, which may be hours.
-    if (const ticks old = interval_.exchange(interval); old > interval) bring_forward(old - interval);
+    const ticks old = interval_.exchange(interval);
+    if (old <= interval) return;
+    bring_forward(old - interval);
+    std::unique_lock lock{watcher_mutex_};
+    const waker wake = watcher_;
+    lock.unlock();
+    if (wake) wake();
+}
+
+void pacer::set_watcher(waker wake) {
+    const std::scoped_lock lock{watcher_mutex_};
+    watcher_.swap(wake);
 }
 
 instant pacer::take(instant now) {
@@ -72,6 +84,7 @@ admission<bool> pacer::wait(place& mine, const bulkhead::request& call, instant 
         if (turn.wait_until) return {.wait_until = turn.wait_until};
         if (!turn) return refuse(backlog());
         mine.turn = std::move(turn.permit);
+        set_watcher(wakers.make_waker());
     }
     const instant ready = take(now);
     if (ready >= call.deadline) return refuse(ready - now);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 
 #include <seawall/bulkhead.hpp>
 
@@ -44,11 +45,14 @@ private:
     // Takes one attempt's worth and gives `now`, or else gives the time at which that will be possible.
     instant take(instant now);
     void bring_forward(ticks by);
+    void set_watcher(waker wake);
 
     alignas(64) std::atomic<ticks> due_{0};
     alignas(64) std::atomic<ticks> interval_{0};
     std::atomic<int> waiting_{0};
     bulkhead turns_{{.concurrent = 1, .queue = 10'000, .wait = longest_duration}};
+    std::mutex watcher_mutex_;
+    waker watcher_;  // of the waiter that holds the turn
 };
 
 }  // namespace seawall::detail

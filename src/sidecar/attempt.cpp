@@ -47,8 +47,11 @@ void attempt::start(const step& order) {
     stage_ = stage::connecting;
     endpoint_ = call_.terms.to->find_endpoint(order.endpoint, order.endpoint_index);
     // The guards are already those of a newer policy, which this request knows nothing of.
-    if (endpoint_ == nullptr)
+    if (endpoint_ == nullptr) {
+        // A stand-in could vote twice.
+        if (call_.engine->voting()) return fail({.reason = ending::no_endpoint}, nobodys_fault);
         endpoint_ = &call_.terms.to->endpoints[order.endpoint_index % call_.terms.to->endpoints.size()];
+    }
 
     const bool can_resend = may_repeat(call_.terms.options, true) && !call_.original.head.body.has_body;
     dialer_.start(*endpoint_, can_resend ? http::reuse::any : http::reuse::checked, now() + settings().timeout.connect);
@@ -65,7 +68,7 @@ instant attempt::wake_at() const {
     if (stage_ == stage::connecting) return dialer_.wake_at();
     if (!stream_) return never;
     instant wake = sender_.done() ? never : sender_.wake_at();
-    if (uploading_ && stage_ != stage::answered) wake = std::min(wake, sender_.deadline(*stream_, settings()));
+    if (uploading_ && stage_ != stage::answered) wake = std::min(wake, upload_deadline());
     if (stage_ == stage::holding) wake = std::min({wake, more_to_hold_ ? now() : hold_until(), body_deadline()});
     return wake;
 }
@@ -129,8 +132,10 @@ void attempt::send_body() {
         if (std::exchange(uploading_, false)) call_.engine->uploaded(id(), now());
     } else if (!std::exchange(uploading_, true)) {
         call_.engine->uploading(id(), now());
-    } else if (now() >= sender_.deadline(*stream_, settings())) {
+    } else if (now() >= upload_deadline()) {
         if (!stream_->congested()) return body.blame_caller({.reason = ending::slow_request});
+        // The total timeout has run since the upload last moved, or every retry could stall for as long again.
+        call_.engine->uploaded(id(), stream_->last_activity());
         fail({.reason = ending::timeout,
               .detail = "the dependency did not read the request in time",
               .proxy_error = "connection_write_timeout"},

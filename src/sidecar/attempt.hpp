@@ -72,6 +72,7 @@ private:
     void connect();
     void send_head();
     void send_body();
+    instant upload_deadline() const { return sender_.deadline(*stream_, settings(), call_.terms.options.timeout); }
     void read_head();
     void resend_or_fail();
     void accept_head();

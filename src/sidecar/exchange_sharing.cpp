@@ -28,7 +28,7 @@ void exchange::start_sharing() {
 }
 
 void exchange::lead_or_follow() {
-    sharing_->take_seat(*this);
+    sharing_->take_seat(*this, wait_deadline() - home_.loop.now());
     if (!sharing_->seat().follows()) return call_alone();
     stage_ = stage::following;
 }
@@ -49,12 +49,12 @@ void exchange::follow_leader() {
             return;
         }
         sharing_->seat().leave();
-        if (latest.what == news::answered) {
+        if (latest.what == news::answered && deadline - home_.loop.now() <= latest.answer->failed_within) {
             answer_as_leader_did(*latest.answer);
         } else if (home_.loop.now() >= deadline) {
             unmet_requirement_ = problem_for(reason::timeout, route_->to.settings.name, std::nullopt);
             fall_back();
-        } else if (latest.what == news::start_again) {
+        } else if (latest.what == news::start_again || latest.what == news::answered) {
             lead_or_follow();
         } else {
             call_alone();

@@ -128,14 +128,22 @@ std::optional<problem> request::read_deadline() {
     return std::nullopt;
 }
 
+// The parser has taken these two out of the fields.
+std::optional<std::string_view> request::header(std::string_view name, std::string& storage) const {
+    if (http::equals_ignoring_case(name, "Host")) return head.authority;
+    if (head.body.length && http::equals_ignoring_case(name, "Content-Length")) {
+        return storage = std::to_string(*head.body.length);
+    }
+    return head.fields.only(name);
+}
+
 std::optional<std::string_view> request::value_of(const config::request_key& which, std::string& storage) const {
     using source = config::request_key::source;
     switch (which.from) {
         case source::global: break;
         case source::ip:
             return std::string_view{reinterpret_cast<const char*>(client_.bytes.data()), client_.bytes.size()};
-        case source::header:
-            return http::equals_ignoring_case(which.name, "Host") ? head.authority : head.fields.only(which.name);
+        case source::header: return header(which.name, storage);
         case source::query:
             if (auto decoded = target.parameter(which.name)) return storage = std::move(*decoded);
     }
@@ -143,12 +151,19 @@ std::optional<std::string_view> request::value_of(const config::request_key& whi
 }
 
 std::string_view request::key(const config::request_key& which, std::string& storage) const {
-    return value_of(which, storage).value_or("");
+    if (which.from != config::request_key::source::header || !http::equals_ignoring_case(which.name, "Host")) {
+        return value_of(which, storage).value_or("");
+    }
+    // As routes read it, or each spelling of one host would have a quota of its own.
+    storage = http::host_of(head.authority);
+    std::ranges::transform(storage, storage.begin(), http::to_lower);
+    return storage;
 }
 
 std::int64_t request::cost(const config::request_cost& rule) const {
     if (rule.header.empty()) return rule.units;
-    const std::string_view text = head.fields.only(rule.header).value_or("");
+    std::string storage;
+    const std::string_view text = header(rule.header, storage).value_or("");
     if (text.empty() || text.find_first_not_of("0123456789") != std::string_view::npos) return 1;
     constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max();
     return static_cast<std::int64_t>(std::clamp<std::uint64_t>(http::parse_number(text).value_or(most), 1, most));

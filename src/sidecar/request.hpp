@@ -49,6 +49,7 @@ private:
     void identify_client(std::span<const config::network> trusted_proxies);
     void find_or_make_id(random_source& random);
     std::optional<problem> read_deadline();
+    std::optional<std::string_view> header(std::string_view name, std::string& storage) const;
     std::optional<std::string_view> value_of(const config::request_key& which, std::string& storage) const;
 
     http::ip_address client_;

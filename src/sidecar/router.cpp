@@ -44,7 +44,10 @@ std::optional<router::match> router::find(const http::request_head& head, const 
     for (const node* root : {of_host, &any_host_}) {
         if (root == nullptr) continue;
         search(*root, head.method, target.segments(), 0, best);
-        if (!target.loose_segments().empty()) search(*root, head.method, target.loose_segments(), 0, best);
+        // Every subset, since one separator more or fewer shifts what a `*` stands for.
+        for (unsigned some = target.quirks(); some != 0; some = (some - 1) & target.quirks()) {
+            search(*root, head.method, target.segments_with(some), 0, best);
+        }
     }
     return best;
 }

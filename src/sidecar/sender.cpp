@@ -36,9 +36,11 @@ progress sender::advance(http::client_stream& out, instant now) {
     return done_ ? progress::done : progress::wait;
 }
 
-instant sender::deadline(const http::client_stream& out, const config::dependency& to) const {
+instant sender::deadline(const http::client_stream& out, const config::dependency& to,
+                         std::optional<duration> route_timeout) const {
     // The total timeout spares only an upload that moves, not one that the dependency has stopped reading.
-    const duration stall = out.congested() ? std::min(to.timeout.idle, to.options.timeout.total) : to.timeout.idle;
+    const duration total = std::min(to.options.timeout.total, route_timeout.value_or(duration::max()));
+    const duration stall = out.congested() ? std::min(to.timeout.idle, total) : to.timeout.idle;
     return std::min(std::max(began_, out.last_activity()) + stall, began_ + to.timeout.body);
 }
 

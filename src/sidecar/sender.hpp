@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "config/policy.hpp"
 #include "http/stream.hpp"
@@ -24,7 +25,8 @@ public:
     bool done() const { return done_; }
 
     // When an unfinished upload has stalled or run for too long.
-    instant deadline(const http::client_stream& out, const config::dependency& to) const;
+    instant deadline(const http::client_stream& out, const config::dependency& to,
+                     std::optional<duration> route_timeout) const;
 
 private:
     request& original_;

@@ -22,6 +22,8 @@ struct shared_response {
     http::framing framing{};
     std::string body{};
     std::string cache_status{};
+    // For a failure or a fallback: the time that the leader had. With more, a call might have gone better.
+    duration failed_within = duration::max();
 };
 
 // Thread-safe. It holds one small record for each request that takes part.

@@ -20,6 +20,10 @@ bool needs_dependency(const http::field_list& request) {
     return request.has("Range") || request.has("If-Match") || request.has("If-Unmodified-Since");
 }
 
+bool tells_of_failure(const http::response_head& head) {
+    return head.status >= 500 || head.status == 408 || head.status == 429 || head.fields.has("Seawall-Fallback");
+}
+
 // Fields that speak of one request, and not of the answer.
 bool is_per_request(std::string_view name) {
     return http::equals_ignoring_case(name, "Seawall-Delayed-Ms") ||
@@ -126,7 +130,8 @@ void sharing::note_not_modified() {
     cache_status_ += "; fwd-status=304";
 }
 
-void sharing::take_seat(waker_source& wakers) {
+void sharing::take_seat(waker_source& wakers, duration time_left) {
+    time_given_ = time_left;
     if (!via_.settings.collapse || asked_.no_store) return;
     const std::string key = same_get_key(original_, via_.settings);
     if (key.empty()) return;
@@ -183,8 +188,7 @@ void sharing::end_head(const http::framing& body) {
 
 void sharing::judge_for_cache(const http::response_head& head) {
     // An error or a stand-in is no news of the resource, so what is stored stays.
-    const bool passing = head.status >= 500 || head.status == 304 || head.status == 408 || head.status == 429;
-    if (passing || head.fields.has("Seawall-Fallback")) {
+    if (head.status == 304 || tells_of_failure(head)) {
         may_store_ = false;
         return;
     }
@@ -193,6 +197,7 @@ void sharing::judge_for_cache(const http::response_head& head) {
 }
 
 void sharing::judge_for_followers(const http::response_head& head) {
+    if (tells_of_failure(head) && original_.deadline != never) copy_->failed_within = time_given_;
     const bool oversized = head.body.has_body && head.body.length > stale_store::max_body;
     if (oversized || is_personal(head.fields) || varies_beyond_key(head.fields) || is_stream(head)) release_followers();
 }

@@ -36,7 +36,7 @@ public:
     void note_not_modified();
 
     // Leads or follows, if the route collapses and the request may.
-    void take_seat(waker_source& wakers);
+    void take_seat(waker_source& wakers, duration time_left);
     shared_calls::seat& seat() { return seat_; }
     void note_collapsed(const shared_response& answer);
 
@@ -69,6 +69,7 @@ private:
     bool refreshes_ = false;
     bool has_validators_ = false;
     instant asked_at_;
+    duration time_given_{};
     std::string cache_status_;
 
     // Mutable, because finding that everyone has left must close the call to newcomers in the same step.

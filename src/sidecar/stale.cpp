@@ -10,6 +10,18 @@
 #include "http/text.hpp"
 
 namespace seawall::sidecar {
+namespace {
+
+// All that tells a dependency where a request comes from.
+std::string addresses_of(const request& original) {
+    std::string addresses = original.caller->caller().ip_text;
+    append_telling_fields(addresses, original, [](std::string_view name) {
+        return !http::has_token("Forwarded, X-Forwarded-For, X-Real-IP", name);
+    });
+    return addresses;
+}
+
+}  // namespace
 
 bool is_harmless(std::string_view name) {
     static constexpr auto harmless = std::to_array<std::string_view>({
@@ -101,6 +113,10 @@ std::shared_ptr<stored_response> note_answer(stale_store& store, const request& 
     entry->key = std::move(key);
     entry->received = now;
     entry->no_store = no_store;
+    if (head.fields.lists(http::known::cache_control, "private") &&
+        !original.head.fields.has(http::known::authorization)) {
+        entry->only_for = addresses_of(original);
+    }
     entry->status = head.status;
     entry->age = http::parse_number(head.fields.only(http::known::age).value_or("")).value_or(0);
     for (const http::field& line : head.fields) {
@@ -114,7 +130,7 @@ std::shared_ptr<const stored_response> find_stale(stale_store& store, const requ
                                                   const config::stale_fallback& rule, instant now) {
     auto stored = store.find(same_get_key(original, via.settings));
     if (!stored || now - stored->received > rule.max_age || (stored->no_store && !rule.force)) return nullptr;
-    return stored;
+    return stored->only_for.empty() || stored->only_for == addresses_of(original) ? stored : nullptr;
 }
 
 void write_stale(http::server_stream& caller, const stored_response& stored, unsigned failed_status, instant now) {

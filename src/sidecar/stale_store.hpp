@@ -25,6 +25,7 @@ struct stored_response {
     std::uint64_t age = 0;  // in seconds, when it was received
     net::header_list fields{};
     std::string body{};
+    std::string only_for{};  // the caller's addresses, if the key alone does not tell whose it is
 };
 
 class stale_store {

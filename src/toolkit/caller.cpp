@@ -25,7 +25,7 @@ caller::caller(const call_options& call, time_source& clock)
 
 std::optional<reason> caller::gone() const {
     if (!attempt_.stop_requested()) return std::nullopt;
-    return stop_.stop_requested() || clock_.now() < attempt_.deadline() ? reason::cancelled : reason::timeout;
+    return attempt_.cancelled() ? reason::cancelled : reason::timeout;
 }
 
 std::stop_token caller::token() {

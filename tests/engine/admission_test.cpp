@@ -152,6 +152,40 @@ TEST(reconfiguring, keeps_state_and_a_bad_one_changes_nothing) {
     EXPECT_EQ(status.attempt_timeout, 1s);
 }
 
+TEST(pacing, call_sent_back_to_the_bulkhead_queue_has_only_the_rest_of_its_wait) {
+    rig it{{.timeout = {.attempt = 1h, .total = 1h}, .bulkhead = {.concurrent = 1, .wait = 10s}, .rate = {1, 1s}}};
+    driven holder{it};
+    holder.starts();
+    it.clock.advance(2s);
+    driven first{it};
+    driven second{it};
+    driven third{it};
+    for (driven* call : {&first, &second, &third}) call->waits();
+    it.clock.advance(6s);
+    holder.close(1, good);
+    first.close(first.starts().attempt, good);
+    second.waits();
+    third.waits();
+    it.clock.advance(1s);
+    second.starts();
+    EXPECT_EQ(third.sleeps(), 1s);
+    EXPECT_EQ(third.sleeps(), 4s);
+    EXPECT_EQ(third.fails().reason, reason::bulkhead_full);
+}
+
+TEST(pacing, raised_rate_wakes_the_call_that_sleeps_for_its_turn) {
+    for (const rate raised : {rate{1000, 1s}, rate{}}) {
+        rig it{{.rate = {1, 20s}}};
+        EXPECT_TRUE(it.guards.try_call([] {}));
+        driven call{it};
+        call.waits();
+        it.clock.advance(1s);
+        it.guards.reconfigure({.rate = raised});
+        EXPECT_EQ(*call.wakers.woken, 1);
+        call.starts();
+    }
+}
+
 TEST(pacing, raised_rate_does_not_sit_out_the_old_interval) {
     const rig it{{.rate = {1, 1h}}};
     EXPECT_TRUE(it.guards.try_call([] {}));

@@ -33,6 +33,22 @@ TEST(nesting, unsafe_inner_call_is_not_repeated_for_a_later_refused_connection) 
     EXPECT_TRUE(order.error().sent);
 }
 
+TEST(nesting, inner_wait_ends_when_the_outer_deadline_passes_on_another_clock) {
+    rig outer{{.retry = no_retry}};
+    const rig inner{{.retry = steady_retry}};
+    int attempts = 0;
+    const auto ended = outer.guards.try_call([&] {
+        return inner.guards.call(idempotent, [&] {
+            ++attempts;
+            outer.clock.advance(1h);
+            return no_connection();
+        });
+    });
+    EXPECT_FALSE(ended);
+    EXPECT_EQ(attempts, 1);
+    EXPECT_EQ(inner.elapsed(), 0s);
+}
+
 TEST(nesting, outer_call_hears_of_inner_ones_through_a_tool_in_between) {
     const rig outer;
     const rig inner;

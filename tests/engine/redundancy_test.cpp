@@ -96,6 +96,16 @@ TEST(quorum, asks_every_endpoint_and_delivers_once_enough_agree) {
     EXPECT_EQ(call.delivers().attempt, 3);
 }
 
+TEST(quorum, no_endpoint_votes_twice_when_a_reload_reorders_them) {
+    rig it{two_of_three()};
+    driven call{it};
+    std::string asked{call.starts().endpoint};
+    it.guards.reconfigure({.quorum = 2, .endpoints = {"d", "a", "b"}});
+    for (int i = 0; i < 2; ++i) asked += call.starts().endpoint;
+    std::ranges::sort(asked);
+    EXPECT_EQ(asked, "abd");
+}
+
 TEST(quorum, fails_as_soon_as_agreement_is_impossible) {
     rig it{two_of_three()};
     driven call{it};

@@ -32,7 +32,8 @@ TEST(Target, SegmentsAreDecodedAndBare) {
     target parsed;
     ASSERT_EQ(parsed.assign("//%61dmin;v=1/x%2Fy\\z/?a=/../"), std::nullopt);
     EXPECT_EQ(joined(parsed.segments()), "|admin|x/y\\z");
-    EXPECT_EQ(joined(parsed.loose_segments()), "|admin|x|y|z");
+    EXPECT_EQ(joined(parsed.segments_with(parsed.quirks())), "|admin;v=1|x|y|z");
+    EXPECT_EQ(joined(parsed.segments_with(target::splits_at_backslash)), "|admin|x/y|z");
     EXPECT_EQ(parsed.query(), "?a=/../");
 }
 

@@ -131,6 +131,20 @@ TEST_F(route_collapse, a_leaders_short_deadline_does_not_fail_the_others) {
     for (wire& follower : followers) EXPECT_EQ(follower.read().body, "second");
 }
 
+TEST_F(route_collapse, a_hasty_leaders_failure_goes_only_to_followers_who_have_no_more_time) {
+    start({.top = "limits: {all: {rate: 1000000/s}}",
+           .bank = "retry: false, timeout: {attempt: 1h, total: 1h}",
+           .route = "limits: [all], collapse: true"});
+    const std::string hasty = get("/", "Seawall-Timeout-Ms: 60000\r\n");
+    wire& call = lead(hasty);
+    follow(1, hasty);
+    follow(1);
+    call.send(reply(504, "not in the time that you gave me"));
+    EXPECT_EQ(followers.front().read().status, 504);
+    bank.answer(reply(200, "second"));
+    EXPECT_EQ(followers.back().read().body, "second");
+}
+
 TEST_F(route_collapse, a_follower_falls_back_at_its_own_deadline) {
     start_with("fallback: [{respond: {body: soon}}]");
     wire& call = lead();

@@ -54,6 +54,18 @@ TEST_F(Commit, AReplyOfUnknownLengthIsCommittedSoonAndNeverMadeToLookWhole) {
     }
 }
 
+TEST_F(Commit, AReplyWhoseEndTheCallerNeverTookIsNotMadeToLookWhole) {
+    // A collapsing route reads the whole reply, however slow its caller is.
+    start({.top = "inbound: {idle_timeout: 200ms}", .route = "collapse: true"});
+    wire caller = begin("GET / HTTP/1.0\r\n\r\n");
+    wire& origin = begin_reply(unknown_length);
+    message response = caller.read_head();
+    origin.send("f0000\r\n" + pattern(0xf0000) + "\r\n0\r\n\r\n");
+    ASSERT_TRUE(eventually([&] { return proxy->view().connections == 0; }));
+    caller.read_body(response);
+    EXPECT_TRUE(!response.whole || response.body.size() == 0xf0001) << response.body.size();
+}
+
 TEST_F(Commit, ALongErrorIsRelayedWhole) {
     start();
     const std::string body = pattern(100'000);

@@ -136,6 +136,18 @@ TEST_F(Stale, OneCallerNeverGetsAnothersAnswer) {
     }
 }
 
+TEST_F(Stale, APrivateAnswerStaysWithItsAddressOrItsAuthorization) {
+    start_with();
+    const std::string home = "X-Forwarded-For: 192.0.2.1\r\n";
+    const std::string away = "X-Forwarded-For: 192.0.2.2\r\n";
+    const std::string mine = reply(200, "mine", "Cache-Control: private\r\n");
+    pass(get("/", home), {mine});
+    EXPECT_EQ(during_outage(get("/", away)).body, "outage");
+    EXPECT_EQ(during_outage(get("/", home)).body, "mine");
+    pass(get("/", home + "Authorization: ann\r\n"), {mine});
+    EXPECT_EQ(during_outage(get("/", away + "Authorization: ann\r\n")).body, "mine");
+}
+
 TEST_F(Stale, AnAnswerThatVariesByAHarmlessFieldIsNotKept) {
     start_with();
     pass(get(), {reply(200, "phone", "Vary: Accept, user-agent\r\n")});

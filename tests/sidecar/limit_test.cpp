@@ -41,6 +41,13 @@ TEST_F(Routes, NoSpellingOfAPathDodgesItsRoute) {
     EXPECT_EQ(ask(get("/x/..%2fapi/v1/pay")).problem(), "400 bad_request");
 }
 
+TEST_F(Routes, AWildcardIsNotDodgedByMixingSeparatorsThatOnlySomeServersKnow) {
+    start({.routes = "{prefix: /api/*/pay, to: bank}"});
+    for (const char* path : {"/api%2Fa%5Cb%2Fpay", "/api\\a%2Fb\\pay", "/api\\a%5Cb/pay", "/api/;v1/pay"}) {
+        EXPECT_EQ(route_of(get(path)), 1U) << path;
+    }
+}
+
 TEST_F(Routes, HostAndMethodNarrowARouteInAnySpelling) {
     start({.routes = "{prefix: /, host: api.test, to: bank}, {prefix: /, methods: [GET], to: bank}"});
     EXPECT_EQ(route_of(get("http://API.test.:80/")), 1U);
@@ -103,6 +110,22 @@ TEST_F(Quotas, HeaderKeysHaveABucketEachAndTheKeylessShareOne) {
     EXPECT_EQ(status_with("X-User: bob\r\n"), 200);
     EXPECT_EQ(status_with(""), 200);
     EXPECT_EQ(status_with("X-User: fresh\r\nX-User: ann\r\n"), 429);
+}
+
+TEST_F(Quotas, AHostKeyIsTheSameInEverySpelling) {
+    start_with("rate: 1/1h, key: 'header:Host'");
+    EXPECT_EQ(status_with("", "http://ann.test/"), 200);
+    for (const char* url : {"http://ANN.test/", "http://ann.test./", "http://ann.test:1/"}) {
+        EXPECT_EQ(status_with("", url), 429) << url;
+    }
+    EXPECT_EQ(status_with("", "http://bob.test/"), 200);
+}
+
+TEST_F(Quotas, ContentLengthCanBeTheCost) {
+    start_with("rate: 10/1h", "cost: 'header:Content-Length'");
+    EXPECT_EQ(ask(with_body("POST", "123456")).status, 200);
+    EXPECT_EQ(ask(with_body("POST", "12345")).status, 429);
+    EXPECT_EQ(ask(with_body("POST", "1234")).status, 200);
 }
 
 TEST_F(Quotas, AQueryKeyIsTheSameHoweverItIsEscaped) {

@@ -67,6 +67,22 @@ TEST_F(Redundancy, AQuorumOutvotesAWrongBodyOrStatus) {
     EXPECT_EQ(vote({reply(404, "42"), reply(200, "42"), reply(200, "42")}).status, 200);
 }
 
+TEST_F(Redundancy, ARequestFromBeforeAReloadGivesNoEndpointTwoVotes) {
+    setup parts{.bank = "quorum: 2",
+                .routes = "{prefix: /late, to: spare, fallback: [{to: bank}]}",
+                .endpoints = "$BANK, $DOWN",
+                .spare = "retry: false"};
+    start(parts);
+    wire caller = begin(get("/late"));
+    wire& first = spare.next();
+    first.read();
+    parts.endpoints = third.url() + ", $BANK";
+    proxy->reload(policy_for(parts));
+    first.send(reply(500));
+    EXPECT_EQ(caller.read().status, 500);
+    EXPECT_EQ(guards().counters.delivered, 0U);
+}
+
 TEST_F(Redundancy, AnswersThatAllDifferAreNoQuorum) {
     start_three("quorum: 2");
     EXPECT_EQ(vote({reply(200, "41"), reply(200, "42"), reply(404, "42")}).problem(), "502 no_quorum");

@@ -78,6 +78,17 @@ TEST_F(Timeouts, ADependencyThatStopsReadingAnUploadIsAtFault) {
     EXPECT_EQ(guards().breaker.failures, 1);
 }
 
+TEST_F(Timeouts, AnUploadThatTheDependencyStallsUsesUpTheTotalOrTheRoutesTimeout) {
+    const evil::server deaf{evil::behaviour::never_reads};
+    for (const setup& parts :
+         {setup{.bank = "timeout: {attempt: 300ms, total: 300ms}", .endpoints = deaf.url()},
+          setup{.bank = "timeout: {total: 1h, idle: 1h}", .route = "timeout: 300ms", .endpoints = deaf.url()}}) {
+        start(parts);
+        EXPECT_EQ(begin(with_body("PUT", pattern(1'000'000))).read().problem(), "504 timeout");
+        EXPECT_EQ(guards().counters.attempts, 1U);
+    }
+}
+
 TEST_F(Timeouts, AMovingUploadOutlivesTheAttemptAndTotalTimeouts) {
     start({.bank = "timeout: {attempt: 1500ms, total: 1500ms}"});
     wire caller = begin("PUT / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n");

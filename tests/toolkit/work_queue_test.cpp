@@ -107,5 +107,19 @@ TEST_F(working, bad_options_are_refused_by_name) {
     EXPECT_EQ(complaint_of([] { work_queue<int>{{.workers = 0}, [](int) {}}; }), "workers must be at least 1");
 }
 
+TEST_F(working, nested_push_gives_up_when_the_outer_deadline_passes_on_another_clock) {
+    work_queue<job>& full = full_queue(1h);
+    manual_clock other;
+    const pipeline outer{"outer", {}, {.clock = &other}};
+    auto pushed = meanwhile([&] {
+        std::optional<reason> why;
+        (void)outer.try_call([&] { why = full.push(std::move(third)).error().reason; });
+        return why;
+    });
+    clock.await_sleepers(1);
+    other.advance(1h);
+    EXPECT_EQ(pushed.get(), reason::timeout);
+}
+
 }  // namespace
 }  // namespace seawall
