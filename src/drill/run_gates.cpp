@@ -186,8 +186,9 @@ private:
         if (play(index) && (!machine_.hesitated_since(began) || play(index))) {
             confirmed_.insert(finding.name);
         } else {
-            finding.notes.push_back(fmt::format("This is a later try, alone. On a busier machine the first gave: {}: {}.",
-                                                missed.name, describe(missed.observed, missed.unit)));
+            finding.notes.push_back(
+                fmt::format("This is a later try, alone. On a busier machine the first gave: {}: {}.", missed.name,
+                            describe(missed.observed, missed.unit)));
         }
         announce(index);
     }

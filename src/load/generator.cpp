@@ -119,7 +119,8 @@ struct generator::state {
 };
 
 generator::generator(plan wanted) {
-    if (const bool in_range = wanted.rate > 0 && wanted.rate <= 1e6; !in_range) throw std::invalid_argument{"rate must be above 0, up to a million"};
+    if (const bool in_range = wanted.rate > 0 && wanted.rate <= 1e6; !in_range)
+        throw std::invalid_argument{"rate must be above 0, up to a million"};
     state_ = std::make_unique<state>(std::move(wanted));
     net::spawn(state_->pace.get_executor(), state_->launch_all());
 }

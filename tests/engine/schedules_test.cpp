@@ -1,4 +1,5 @@
 // Random interleavings of calls, answers, cancellations, clock jumps and reloads. A failure names its seed.
+#include <cstdlib>
 #include <list>
 #include <map>
 #include <set>
@@ -177,7 +178,9 @@ private:
 };
 
 TEST(schedules, leak_no_permit_exceed_no_limit_repeat_no_unsafe_call_and_end_every_call_once) {
-    for (std::uint64_t seed = 1; seed <= 1000 && !HasFailure(); ++seed) {
+    const char* asked = std::getenv("SEAWALL_SCHEDULES");
+    const std::uint64_t count = asked ? std::stoull(asked) : 1000;
+    for (std::uint64_t seed = 1; seed <= count && !HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));
         schedule{seed}.run();
     }
