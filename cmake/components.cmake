@@ -8,10 +8,11 @@ set(seawall_curl_client CURL::libcurl)
 set(seawall_grpc_client gRPC::grpc++)
 
 # The others are built from these folders of src/.
-set(seawall_archives evil queue registry)
+set(seawall_archives evil queue registry telemetry)
 set(seawall_evil_folders net evil)
 set(seawall_queue_folders store queue)
 set(seawall_registry_folders net store queue config registry)
+set(seawall_telemetry_folders telemetry)
 
 # seawall_find_for(COMPONENT REQUIRED|QUIET) sets seawall_missing to the packages that it did not find.
 macro(seawall_find_for component mode)
@@ -33,6 +34,10 @@ macro(seawall_find_for component mode)
     endif()
     if("${component}" STREQUAL "registry")
         seawall_find(${mode} yaml-cpp)
+    elseif("${component}" STREQUAL "telemetry")
+        seawall_find(${mode} CURL 7.84)
+        # Only the serializer. prometheus-cpp's own package file would also ask for its HTTP server and client.
+        seawall_find_module(${mode} seawall_prometheus prometheus-cpp-core)
     endif()
 endmacro()
 

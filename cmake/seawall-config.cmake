@@ -1,4 +1,4 @@
-# find_package(seawall [COMPONENTS asio curl evil grpc queue registry])
+# find_package(seawall [COMPONENTS asio curl evil grpc queue registry telemetry])
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/seawall-targets.cmake)

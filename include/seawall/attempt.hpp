@@ -34,6 +34,9 @@ public:
     [[nodiscard]] instant deadline() const { return deadline_; }
     [[nodiscard]] duration remaining() const;
 
+    // The W3C `traceparent` header to send. Empty unless the call is traced.
+    [[nodiscard]] std::string_view traceparent() const;
+
     // Rounded up, and never 0, which many clients read as "no timeout".
     [[nodiscard]] int remaining_ms() const;
 
@@ -70,6 +73,7 @@ private:
     inner_calls inner_;
     instant deadline_;
     std::string_view endpoint_;
+    std::string_view traceparent_;
     time_source& clock_;
     const std::stop_token& cancel_;
     attempt* outer_;

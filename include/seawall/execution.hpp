@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <seawall/admission.hpp>
@@ -36,7 +37,8 @@ struct step {
     // With `start`. The address lasts until the attempt is closed. The index is its place in the current options.
     std::string_view endpoint{};
     std::size_t endpoint_index = 0;
-    bool spoil = false;  // fault injection: make this attempt's answer wrong
+    bool spoil = false;              // fault injection: make this attempt's answer wrong
+    std::string_view traceparent{};  // to send, if the call is traced. It lasts as long as the execution
 
     // With `fail`.
     seawall::reason reason = seawall::reason::failed;
@@ -49,8 +51,9 @@ struct step {
 // Dropping it at any point gives back all that it holds, unscored.
 class execution {
 public:
-    // The call's `stop` is the driver's to watch.
-    execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers);
+    // The call's `stop` is the driver's to watch. `outer_traceparent` is that of the attempt around the call.
+    execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers,
+              std::string_view outer_traceparent = {});
     // Takes over a call whose first attempt began on the library's own shortcut.
     execution(detail::shortcut& begun, const call_options& call, instant deadline, waker_source& wakers);
     execution(const execution&) = delete;
@@ -80,6 +83,9 @@ public:
 
     // Brings the caller's deadline forward. Call it before the first `next`.
     void shorten(instant deadline) { call_.deadline = std::min(call_.deadline, deadline); }
+
+    // For a driver that does its own tracing. Call it before the first `next`.
+    void observe(std::unique_ptr<call_observer> observer) { observer_ = std::move(observer); }
 
     // The caller has left.
     void cancel(instant now);
@@ -156,6 +162,7 @@ private:
 
     detail::pipeline_state& guards_;
     waker_source& wakers_;
+    std::unique_ptr<call_observer> observer_;
     call_options call_;
     bulkhead::owner owner_;
     duration total_timeout_;

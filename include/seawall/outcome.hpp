@@ -67,6 +67,7 @@ struct call_options {
     std::optional<duration> timeout{};
     instant deadline = never;
     std::stop_token stop{};
+    std::string_view traceparent{};  // the W3C trace that it belongs to; a nested call inherits its outer attempt's
 };
 
 inline const call_options idempotent{.idempotent = true};

@@ -18,6 +18,7 @@
 #include <seawall/options.hpp>
 #include <seawall/result.hpp>
 #include <seawall/retry.hpp>
+#include <seawall/tracing.hpp>
 
 namespace seawall {
 
@@ -26,6 +27,7 @@ struct environment {
     time_source* clock = nullptr;         // the steady clock by default
     std::optional<std::uint64_t> seed{};  // random by default, so that replicas do not retry in step
     listener on_event{};
+    seawall::tracer tracer{};
 };
 
 struct endpoint_status {

@@ -1,1 +1,1 @@
-seawall_library(admin seawall_sidecar seawall_net Boost::json ${PROMETHEUS_CORE})
+seawall_library(admin seawall_sidecar seawall_net Boost::json)

@@ -2,27 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <map>
-
-#include <fmt/core.h>
 
 #include "config/policy.hpp"
+#include "telemetry/guard_metrics.hpp"
 
 namespace seawall::admin {
-namespace {
-
-// http://HOST:PORT/BASE becomes HOST:PORT. A second base path on the same server is HOST:PORT#2.
-void hide_paths(std::vector<endpoint_status>& endpoints) {
-    constexpr std::string_view scheme_end = "://";
-    std::map<std::string, int> seen;
-    for (endpoint_status& endpoint : endpoints) {
-        const std::string rest = endpoint.address.substr(endpoint.address.find(scheme_end) + scheme_end.size());
-        endpoint.address = rest.substr(0, rest.find('/'));
-        if (const int count = ++seen[endpoint.address]; count > 1) endpoint.address += fmt::format("#{}", count);
-    }
-}
-
-}  // namespace
 
 snapshot take_snapshot(const sidecar::server& sidecar) {
     const sidecar::server_view view = sidecar.view();
@@ -32,7 +16,7 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
                    .unrouted = view.unrouted};
     for (const pipeline& dependency : view.dependencies) {
         taken.dependencies.push_back({dependency.name(), dependency.status()});
-        hide_paths(taken.dependencies.back().status.endpoints);
+        telemetry::hide_secrets(taken.dependencies.back().status.endpoints);
     }
     for (const auto& [name, limiter] : view.limits) taken.limits.push_back({name, limiter->status()});
     const instant now = std::chrono::steady_clock::now();
@@ -49,7 +33,9 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
     taken.pressure = view.pressure;
     for (std::size_t index = 0; index < view.queues.size(); ++index) {
         taken.queues.push_back({view.policy->queues[index].name, view.queues[index]->status()});
+        taken.queue_bounds.push_back(view.policy->queues[index].options);
     }
+    taken.outputs = view.outputs;
     return taken;
 }
 

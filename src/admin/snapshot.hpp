@@ -28,8 +28,10 @@ struct snapshot {
     std::vector<named<sidecar::request_counts>> routes{};
     sidecar::request_counts unrouted{};
     std::vector<named<queue_status>> queues{};
-    std::vector<named<double>> brownouts{};  // the share of optional requests that each dependency is spared
+    std::vector<queue_options> queue_bounds{};  // of each queue
+    std::vector<named<double>> brownouts{};     // the share of optional requests that each dependency is spared
     pressure_status pressure{};
+    std::vector<telemetry::outlet_status> outputs{};
 };
 
 snapshot take_snapshot(const sidecar::server& sidecar);

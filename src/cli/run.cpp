@@ -20,6 +20,7 @@
 #include "config/load.hpp"
 #include "net/limits.hpp"
 #include "sidecar/server.hpp"
+#include "telemetry/follower.hpp"
 
 namespace seawall::cli {
 namespace {
@@ -40,28 +41,29 @@ sigset_t take_over_signals() {
     sigemptyset(&signals);
     for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    // A file that reaches the size limit then fails like one on a full disk, and does not end the process.
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
     return signals;
 }
 
-// Changes of state, and messages that need an operator. What happens to single requests is counted, or an outage would
-// flood the log.
-void log_change_of_state(spdlog::logger& log, const event& happened) {
-    using enum event_kind;
-    if (happened.kind == breaker_opened || happened.kind == endpoint_ejected || happened.kind == message_quarantined ||
-        happened.kind == queue_paused || happened.kind == queue_unavailable) {
-        log.warn(describe(happened));
-    } else if (happened.kind == breaker_closed || happened.kind == endpoint_restored ||
-               happened.kind == queue_resumed || happened.kind == queue_available) {
-        log.info(describe(happened));
-    }
+constexpr std::string_view reload_refused = "reload_refused";
+
+// Changes of state only. What happens to single requests is for the JSON logs.
+void show_entry(spdlog::logger& log, const telemetry::entry& told) {
+    if ((told.routine && told.kind != name_of(event_kind::breaker_opened)) || told.kind == reload_refused) return;
+    log.log(told.severity == telemetry::severity::info ? spdlog::level::info : spdlog::level::warn, told.text);
 }
 
 void reload_policy(sidecar::server& server, const run_arguments& arguments, spdlog::logger& log) {
     try {
         server.reload(arguments.load());
-        log.info("reloaded the policy");
+        server.journal().record({.kind = "reloaded", .text = "reloaded the policy"});
     } catch (const std::exception& error) {
+        // The causes quote the file, which may hold secrets, so they go no further than the terminal.
         log.error("kept the old policy: {}", error.what());
+        server.journal().record({.severity = telemetry::severity::warning,
+                                 .kind = reload_refused,
+                                 .text = "kept the old policy; standard error says why the new one was refused"});
     }
 }
 
@@ -95,14 +97,15 @@ exit_status run_sidecar(const run_arguments& arguments) {
     const auto log = spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("seawall");
     log->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l %v");
 
-    sidecar::server server{std::move(policy),
-                           {.on_event = [log](const event& happened) { log_change_of_state(*log, happened); }}};
+    sidecar::server server{std::move(policy)};
+    const telemetry::follower shown{server.journal(),
+                                    [&log](const telemetry::entry& told, std::uint64_t) { show_entry(*log, told); }};
     const auto admin_port = open_admin_port(server, arguments, *log);
     for (const auto& [name, address] : server.listeners()) log->info("listening on {} ({})", to_string(address), name);
 
     for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) reload_policy(server, arguments, *log);
 
-    log->info("draining");
+    server.journal().record({.kind = "draining", .text = "draining"});
     // A second Ctrl-C ends the process at once.
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);

@@ -1,6 +1,7 @@
 // The table of the policy file: every key is defined once, in one of the `*_keys.cpp` files.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,12 @@ binding fact_keys(dependency_facts& into);
 binding fact_keys(route_facts& into);
 key waiver_key(std::vector<waiver>& into);
 binding file_path(std::string& into);
+
+binding log_keys(log_options& into);
+binding trace_keys(trace_options& into);
+binding alert_keys(alert_options& into);
+// Makes relative paths start at `folder`.
+void anchor_paths(telemetry_options& options, const std::filesystem::path& folder);
 
 // The keys that a dependency's bulkhead and a shared one have in common.
 std::vector<key> bulkhead_keys(bulkhead_options& into);

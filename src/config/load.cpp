@@ -37,6 +37,7 @@ policy load_file(const std::filesystem::path& file, unset_variables unset) {
     for (std::string* path : {&loaded.state_dir, &loaded.store.ca_file}) {
         if (!path->empty()) *path = folder / *path;
     }
+    anchor_paths(loaded.telemetry, folder);
     return loaded;
 }
 

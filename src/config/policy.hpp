@@ -16,6 +16,7 @@
 #include <seawall/outcome.hpp>
 #include <seawall/pressure.hpp>
 #include <seawall/queue.hpp>
+#include <seawall/telemetry_options.hpp>
 
 #include "config/facts.hpp"
 #include "config/position.hpp"
@@ -83,6 +84,7 @@ struct limit {
     std::string name{};  // letters, digits, `-`, `_`, `.` and any non-ASCII text, as are all names
     limiter_options options{};
     request_key key{};
+    bool alert = false;
     std::optional<static_response> respond{};  // its status is 429 by default
     std::string overflow{};                    // a queue's name, or empty
 };
@@ -218,6 +220,7 @@ struct policy {
     std::vector<network> trusted_proxies{};
     inbound_settings inbound{};
     pressure_options pressure{};
+    telemetry_options telemetry{};  // the file's `logs`, `traces` and `alerts`
     std::vector<limit> limits{};
     std::vector<shared_bulkhead> bulkheads{};
     std::vector<dependency> dependencies{};

@@ -88,9 +88,9 @@ binding limit_keys(limit& into, const defined_names& names) {
                        {"wait", delay(options.wait).by_default("the rate's period"), "The longest wait in that queue."},
                        {"max_keys", large_count(options.max_keys),
                         "The most keys tracked. Past it, new keys share one bucket."},
+                       {"alert", flag(into.alert), "Tells the `alerts` webhook when this limit begins to refuse."},
                        {"respond", response_keys(*into.respond), "A fixed answer instead of the usual 429."},
                        unsupported("applies_to"),
-                       unsupported("alert"),
                        {"overflow", name_from("queues", names.queues, into.overflow),
                         "A queue for requests over the quota, instead of refusing them."},
                        unsupported("challenge"),
@@ -127,6 +127,9 @@ binding policy_keys(policy& into, const defined_names& names) {
         {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
         {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},
         {"pressure", pressure_keys(into.pressure), "Refuses requests as Seawall itself runs out of room."},
+        {"logs", log_keys(into.telemetry.logs), "JSON logs of events and of requests."},
+        {"traces", trace_keys(into.telemetry.traces), "Exports a span for each request, call and attempt."},
+        {"alerts", alert_keys(into.telemetry.alerts), "Tells a webhook about breakers, limits and queues."},
         {"limits", named(into.limits, [&names](limit& item) { return limit_keys(item, names); }),
          "Quotas for callers. Routes that name the same limit share it."},
         {"bulkheads", named(into.bulkheads, shared_keys), "Ceilings that several dependencies share."},
@@ -140,7 +143,6 @@ binding policy_keys(policy& into, const defined_names& names) {
          "Where queues are kept without a `store`. It is made only if there are any."},
         {"store", store_keys(into.store), "A Redis or Valkey server that sidecars share."},
         unsupported("identity"),
-        unsupported("alerts"),
     });
 }
 

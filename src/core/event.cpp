@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include <seawall/event.hpp>
+#include <seawall/tracing.hpp>
 
 namespace seawall {
 namespace {
@@ -85,6 +86,12 @@ std::string_view name_of(reason value) {
 std::string_view name_of(priority value) {
     constexpr std::array<std::string_view, 3> names{"critical", "normal", "sheddable"};
     return names[static_cast<std::size_t>(value)];
+}
+
+std::string_view name_of(attempt_ending ending) {
+    constexpr auto names =
+        std::to_array<std::string_view>({"success", "failure", "neutral", "timeout", "injected_fault", "cancelled"});
+    return names.at(static_cast<std::size_t>(ending));
 }
 
 std::string_view name_of(event_kind kind) {

@@ -41,6 +41,7 @@ sandbox::sandbox(const config::policy& policy, const launcher& launch, evil::ser
             ++servers.seed;
         }
     }
+    confined.telemetry = outputs_.replace(policy.telemetry, state_.path());
     sidecar_ = launch(confined, std::move(on_event));
 }
 

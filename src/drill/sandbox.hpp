@@ -9,6 +9,7 @@
 #include <seawall/evil.hpp>
 
 #include "drill/launch.hpp"
+#include "drill/telemetry_stand_ins.hpp"
 #include "queue/scratch_folder.hpp"
 
 namespace seawall::drill {
@@ -26,6 +27,7 @@ public:
 private:
     std::map<std::string, std::vector<evil::server>> stand_ins_;
     queue::scratch_folder state_;  // stands in for the file's `state_dir` and its `store`
+    telemetry_stand_ins outputs_;
     running_sidecar sidecar_;
 };
 

@@ -30,6 +30,7 @@ attempt::attempt(const step& start, time_source& clock, const std::stop_token& c
     : number_{start.attempt},
       deadline_{start.until},
       endpoint_{start.endpoint},
+      traceparent_{start.traceparent},
       clock_{clock},
       cancel_{cancel},
       outer_{outer} {}
@@ -44,6 +45,10 @@ attempt::~attempt() {
 
 duration attempt::remaining() const {
     return std::max(deadline_ - clock_.now(), duration::zero());
+}
+
+std::string_view attempt::traceparent() const {
+    return traceparent_.empty() && outer_ ? outer_->traceparent() : traceparent_;
 }
 
 int attempt::remaining_ms() const {
@@ -65,7 +70,7 @@ std::stop_token attempt::stop_token() {
 }
 
 std::shared_ptr<detail::heritage> attempt::bequeath() {
-    if (!heritage_) heritage_ = std::make_shared<detail::heritage>(clock_, deadline_, stop_token());
+    if (!heritage_) heritage_ = std::make_shared<detail::heritage>(clock_, deadline_, stop_token(), traceparent());
     return heritage_;
 }
 

@@ -42,7 +42,8 @@ void blocking_call::end_attempt() {
 }
 
 [[gnu::noinline]] void blocking_call::begin_execution(instant now) {
-    execution_.emplace(guards_, call_, now, static_cast<waker_source&>(*this)).shorten(deadline_);
+    const std::string_view trace = outer_ ? outer_->traceparent() : std::string_view{};
+    execution_.emplace(guards_, call_, now, static_cast<waker_source&>(*this), trace).shorten(deadline_);
     execution_->forbid_hedges();
     drive(now);
 }

@@ -5,6 +5,7 @@
 #include <seawall/detail/shortcut.hpp>
 #include <seawall/execution.hpp>
 
+#include "engine/observing.hpp"
 #include "engine/pipeline_state.hpp"
 
 namespace seawall {
@@ -28,8 +29,11 @@ execution::execution(detail::pipeline_state& guards, const call_options& call, i
       total_deadline_{now + total_timeout_},
       next_start_{now} {}
 
-execution::execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers)
+execution::execution(const pipeline& guards, const call_options& call, instant now, waker_source& wakers,
+                     std::string_view outer_traceparent)
     : execution{*guards.state_, call, now, wakers} {
+    if (guards_.tracer)
+        observer_ = guards_.tracer(guards_.name, call.traceparent.empty() ? outer_traceparent : call.traceparent, now);
     plain_ = guards_.plain.load(std::memory_order_relaxed);
     guards_.counts.add(detail::pipeline_state::calls);
     // A call that may not be repeated goes to one endpoint, like any other.
@@ -50,6 +54,7 @@ execution::~execution() {
 }
 
 step execution::next(instant now) {
+    const detail::observing scope{guards_, observer_.get()};
     for (;;) {
         if (!ended()) expire(now);
         for (flight& attempt : flights()) {
@@ -94,18 +99,23 @@ step execution::ending() const {
 }
 
 void execution::answered(attempt_id attempt, const outcome& how, instant now) {
+    const detail::observing scope{guards_, observer_.get()};
     flight* found = find(attempt);
     if (!found || !found->pending()) return;
     take_answer(*found, how, now);
 }
 
 void execution::closed(attempt_id attempt, const outcome& how, instant now) {
+    const detail::observing scope{guards_, observer_.get()};
     flight* found = find(attempt);
     if (!found) return;
     if (found->pending()) {
         take_answer(*found, how, now);
     } else if (found->at == stage::answered) {
-        if (how.verdict == verdict::failure) found->scored = verdict::failure;
+        if (how.verdict == verdict::failure) {
+            found->scored = verdict::failure;
+            found->ending = how.timed_out ? attempt_ending::timeout : attempt_ending::failure;
+        }
         if (how.verdict == verdict::failure && last_.attempt == attempt) last_.scored = verdict::failure;
     } else if (!how.sent && std::exchange(found->counted_as_sent, false)) {
         --sends_;
@@ -138,6 +148,7 @@ void execution::forbid_repeats() {
 }
 
 void execution::cancel(instant now) {
+    const detail::observing scope{guards_, observer_.get()};
     if (ended()) return;
     for (flight& attempt : flights()) {
         if (attempt.pending()) abandon(attempt, now);

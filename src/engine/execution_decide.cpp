@@ -91,6 +91,7 @@ void execution::fail(reason why, instant now) {
 void execution::end(step::action how, instant now, reason why) {
     ending_ = how;
     failed_for_ = why;
+    if (observer_) observer_->call_ended(how == step::action::fail ? std::optional{why} : std::nullopt, now);
     queueing_.reset();
     bool body_to_come = false;
     for (flight& attempt : flights()) {

@@ -7,6 +7,16 @@ namespace seawall {
 
 using sample_ending = bulkhead::sample::ending;
 
+namespace {
+
+attempt_ending attempt_ending_of(const outcome& how) {
+    if (how.timed_out) return attempt_ending::timeout;
+    if (how.verdict == verdict::failure) return attempt_ending::failure;
+    return how.verdict == verdict::success && !how.retry ? attempt_ending::success : attempt_ending::neutral;
+}
+
+}  // namespace
+
 void execution::expire(instant now) {
     bool pending = false;
     for (flight& attempt : flights()) {
@@ -19,6 +29,7 @@ void execution::expire(instant now) {
             // It counts as sent, so that the call is repeated only where a real error would be.
             ++sends_;
             attempt.scored = verdict::failure;
+            attempt.ending = attempt_ending::injected_fault;
             record(attempt, {.verdict = verdict::failure, .retry = true}, reason::injected_fault);
             vacate(attempt, now);
         } else {
@@ -52,6 +63,7 @@ void execution::learn(flight& attempt, const outcome& how, instant now) {
     const bool timed = !attempt.is_uploading();
     attempt.took = timed ? now - attempt.started : duration::zero();
     attempt.scored = how.verdict;
+    attempt.ending = attempt_ending_of(how);
     if (how.verdict == verdict::success) guards_.note_success(now);
 
     // Other errors teach the limits nothing: they are often far quicker than real work.
@@ -73,6 +85,7 @@ void execution::learn(flight& attempt, const outcome& how, instant now) {
 }
 
 void execution::time_out(flight& attempt, instant now) {
+    attempt.ending = attempt_ending::timeout;
     if (attempt.had_fair_time && !attempt.is_uploading()) {
         attempt.took = now - attempt.started;
         attempt.scored = verdict::failure;
@@ -125,6 +138,7 @@ void execution::stop(flight& attempt, instant now) {
 
 void execution::vacate(flight& attempt, instant now) {
     attempt.at = flight::stage::vacant;
+    if (observer_) observer_->attempt_ended(attempt.id, attempt.ending, now);
     if (attempt.target) guards_.balancer.release(*std::exchange(attempt.target, nullptr), attempt, now);
     if (!attempt.lesson) return attempt.slot.release();
     attempt.slot.release({*attempt.lesson, attempt.took}, now);

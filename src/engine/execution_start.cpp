@@ -152,6 +152,7 @@ detail::flight& execution::launch(detail::passage& held, instant now) {
         attempt.target_index = held.endpoint.index;
         tried_ |= attempt.target->bit;
     }
+    if (observer_) attempt.traceparent = observer_->attempt_started(attempt.id, attempt.address(), now);
     if (plain_) return attempt;
 
     if (purpose_ == purpose::hedge) {
@@ -234,7 +235,8 @@ step execution::start(flight& attempt) {
             .until = attempt.deadline,
             .endpoint = attempt.address(),
             .endpoint_index = attempt.target_index,
-            .spoil = attempt.spoil};
+            .spoil = attempt.spoil,
+            .traceparent = attempt.traceparent};
 }
 
 }  // namespace seawall

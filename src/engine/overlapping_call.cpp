@@ -9,10 +9,9 @@ namespace seawall::detail {
 overlapping_call::overlapping_call(pipeline guards, const call_options& call, std::shared_ptr<heritage> outer)
     : guards_{std::move(guards)},
       idempotent_{call.idempotent},
-      outer_{outer && !outer->over ? std::move(outer) : nullptr},
+      outer_{outer && !outer->over ? std::move(outer) : inherit_from_thread()},
       stop_{call.stop},
-      execution_{guards_, call, guards_.clock().now(), *this} {
-    if (!outer_ && running_attempt) outer_ = running_attempt->bequeath();
+      execution_{guards_, call, guards_.clock().now(), *this, outer_traceparent()} {
     if (!outer_ || outer_->deadline == never) return;
     time_source& clock = guards_.clock();
     execution_.shorten(&clock == &outer_->clock ? outer_->deadline
@@ -20,6 +19,14 @@ overlapping_call::overlapping_call(pipeline guards, const call_options& call, st
 }
 
 overlapping_call::~overlapping_call() = default;
+
+std::shared_ptr<heritage> overlapping_call::inherit_from_thread() {
+    return running_attempt ? running_attempt->bequeath() : nullptr;
+}
+
+std::string_view overlapping_call::outer_traceparent() const {
+    return outer_ ? outer_->traceparent : std::string_view{};
+}
 
 void overlapping_call::listen(waker wake) {
     wake_ = std::move(wake);
@@ -66,8 +73,11 @@ void overlapping_call::start(const step& order) {
     fresh->id = order.attempt;
     fresh->spoil = order.spoil;
     fresh->voting = execution_.voting();
-    fresh->legacy = std::make_shared<heritage>(guards_.clock(), order.until, fresh->stop.get_token());
-    fresh->context.emplace(order, guards_.clock(), fresh->legacy->stop).heritage_ = fresh->legacy;
+    fresh->legacy = std::make_shared<heritage>(guards_.clock(), order.until, fresh->stop.get_token(),
+                                               order.traceparent.empty() ? outer_traceparent() : order.traceparent);
+    attempt& context = fresh->context.emplace(order, guards_.clock(), fresh->legacy->stop);
+    context.heritage_ = fresh->legacy;
+    context.traceparent_ = fresh->legacy->traceparent;
     launch(fresh);
 }
 

@@ -5,6 +5,7 @@
 #include "core/entropy.hpp"
 #include "core/notify.hpp"
 #include "core/validate.hpp"
+#include "engine/observing.hpp"
 #include "engine/pipeline_state.hpp"
 
 namespace seawall {
@@ -14,6 +15,7 @@ pipeline_state::pipeline_state(std::string given_name, const pipeline_options& i
     : name{std::move(given_name)},
       clock{around.clock ? *around.clock : steady_time()},
       on_event{std::move(around.on_event)},
+      tracer{std::move(around.tracer)},
       breaker{initial.breaker, [this](const event& happened) { emit(happened); }},
       bulkhead{initial.bulkhead},
       balancer{[this](const event& happened) { emit(happened); }},
@@ -49,9 +51,9 @@ std::shared_ptr<const pipeline_options> pipeline_state::current_options() {
 
 void pipeline_state::emit(event happened) {
     counts.add(first_event + static_cast<std::size_t>(happened.kind));
-    if (!on_event) return;
     happened.source = name;
-    notify(on_event, happened);
+    observing::tell(*this, happened);
+    if (on_event) notify(on_event, happened);
 }
 
 void pipeline_state::note_refusal(int attempt, const refusal& why, instant now) {

@@ -50,6 +50,7 @@ struct pipeline_state {
     const std::string name;
     time_source& clock;
     const listener on_event;
+    const seawall::tracer tracer;
 
     // All that a plain call needs of the options, so that it reads them without a lock.
     std::atomic<duration> attempt_timeout{};

@@ -13,7 +13,7 @@ shortcut::entry shortcut::enter(const pipeline& through, const call_options& cal
         std::min(state.attempt_timeout.load(std::memory_order_relaxed), state.total_timeout_for(call));
     started = now;
     deadline = std::min(now + timeout, callers_deadline);
-    if (!state.plain.load(std::memory_order_relaxed) || deadline <= now) return entry::needs_execution;
+    if (!state.plain.load(std::memory_order_relaxed) || state.tracer || deadline <= now) return entry::needs_execution;
 
     if (const auto closed_door = state.breaker.peek(now)) {
         retry_after = closed_door->retry_after;

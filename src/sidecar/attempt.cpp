@@ -113,7 +113,8 @@ void attempt::send_head() {
                                   .where = endpoint_->settings,
                                   .attempt = id(),
                                   .time_left = until == never ? std::nullopt : std::optional{until - now()},
-                                  .drop_credentials = call_.terms.drop_credentials});
+                                  .drop_credentials = call_.terms.drop_credentials,
+                                  .traceparent = order_.traceparent});
     sender_.start(now());
     stage_ = stage::awaiting_head;
 }
@@ -172,6 +173,7 @@ void attempt::resend_or_fail() {
 
 void attempt::accept_head() {
     head_at_ = now();
+    if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
     judged_ = judge(head_, settings());
     judged_.sent |= reached_before_;
     stage_ = stage::holding;
@@ -272,6 +274,7 @@ void attempt::finish() {
 void attempt::fail(problem why, outcome how) {
     why.dependency = settings().name;
     fault_ = why;
+    if (call_.recorder != nullptr && open_in_engine_) call_.recorder->note_error(id(), name_of(why.reason));
     report_closed(how);
     hang_up();
     held_.clear();

@@ -13,6 +13,7 @@
 #include "sidecar/plan.hpp"
 #include "sidecar/problem.hpp"
 #include "sidecar/request.hpp"
+#include "sidecar/request_recorder.hpp"
 #include "sidecar/sender.hpp"
 
 namespace seawall::sidecar {
@@ -22,6 +23,7 @@ struct call_terms {
     call_options options{};
     const config::route* route = nullptr;
     bool drop_credentials = false;
+    request_recorder* recorder = nullptr;
 };
 
 // What the attempts of one call share.
@@ -32,6 +34,7 @@ struct call_context {
     request& original;
     call_terms terms{};
     std::optional<execution> engine{};
+    telemetry::call_recorder* recorder = nullptr;  // the engine owns it
 };
 
 // Reused: `start` may follow `reset`.

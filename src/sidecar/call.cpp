@@ -8,6 +8,10 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     reset();
     context_.terms = terms;
     context_.engine.emplace(terms.to->guards, terms.options, since, wakers);
+    if (terms.recorder == nullptr) return;
+    auto recorder = terms.recorder->follow_call(terms.to->settings.name, since);
+    context_.recorder = recorder.get();
+    context_.engine->observe(std::move(recorder));
 }
 
 call::state call::advance() {
@@ -53,6 +57,7 @@ void call::reset() {
     if (attempts_.size() > attempts_kept) attempts_.resize(attempts_kept);
     started_ = 0;
     context_.engine.reset();
+    context_.recorder = nullptr;
     last_ = {};
 }
 

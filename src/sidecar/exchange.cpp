@@ -28,12 +28,14 @@ exchange::exchange(worker& home)
 void exchange::serve(http::stream_ptr<http::server_stream> caller, http::request_head& head) {
     begin(std::move(caller));
     std::swap(request_.head, head);
+    start_recorder(&request_.head);
     find_route();
     on_ready();
 }
 
 void exchange::reject(http::stream_ptr<http::server_stream> caller, const problem& why) {
     begin(std::move(caller));
+    start_recorder(nullptr);
     answer(why);
     on_ready();
 }
@@ -46,7 +48,14 @@ void exchange::begin(http::stream_ptr<http::server_stream> caller) {
     stage_ = stage::limits;
 }
 
+void exchange::start_recorder(http::request_head* head) {
+    const telemetry_options& options = plan_->policy.telemetry;
+    if (telemetry::follows_requests(options))
+        recorder_ = std::make_unique<request_recorder>(options, head, request_.arrived);
+}
+
 void exchange::on_ready() {
+    const serving scope{request_};
     wake_at_ = never;
     if (stage_ != stage::over) check_caller();
     if (stage_ == stage::limits) pass_limits();
@@ -79,6 +88,7 @@ void exchange::reset() {
     request_.caller.reset();
     sharing_.reset();
     request_.body.forget();
+    if (recorder_) std::exchange(recorder_, nullptr)->submit(*home_.outputs, request_.id, route_, home_.loop.now());
     request_.id = {};
     request_.made_key.clear();
     intake_.reset();
@@ -187,9 +197,12 @@ call_options exchange::options_for(const dependency& to) {
 void exchange::start_call(call& which, const dependency& to, bool drop_credentials) {
     // The first call's time runs from arrival. A substitute has its own, or a timeout would leave it none.
     const instant since = &which == &primary_ ? request_.arrived : home_.loop.now();
-    which.start(
-        {.to = &to, .options = options_for(to), .route = &route_->settings, .drop_credentials = drop_credentials},
-        since, *this);
+    which.start({.to = &to,
+                 .options = options_for(to),
+                 .route = &route_->settings,
+                 .drop_credentials = drop_credentials,
+                 .recorder = recorder_.get()},
+                since, *this);
     calling_ = &which;
     stage_ = stage::calling;
 }
@@ -272,6 +285,7 @@ void exchange::record(std::string_view data) {
 void exchange::begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id) {
     ending_ = how;
     tally().count_response(status, home_.loop.now() - request_.arrived);
+    if (recorder_) recorder_->note_status(status);
     caller().begin_response(status, reason);
     if (!has_request_id && !request_.id.empty()) caller().add_field("X-Request-Id", request_.id);
     if (const auto name = fallback_name(how); !name.empty()) caller().add_field("Seawall-Fallback", name);
@@ -291,6 +305,7 @@ void exchange::answer(const problem& why, bool retried) {
 
 void exchange::end(ending how) {
     tally().count_ending(how);
+    if (recorder_) recorder_->note_ending(how, gate_.delay(), home_.loop.now());
     stage_ = stage::over;
 }
 

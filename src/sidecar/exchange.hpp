@@ -38,6 +38,7 @@ private:
     void on_ready() override;
     waker make_waker() override;
     void begin(http::stream_ptr<http::server_stream> caller);
+    void start_recorder(http::request_head* head);
     void reset();
 
     void find_route();
@@ -101,6 +102,7 @@ private:
     std::string share_key_;
     quota_gate gate_;
     std::unique_ptr<sharing> sharing_;
+    std::unique_ptr<request_recorder> recorder_;
 
     call primary_;
     call substitute_;

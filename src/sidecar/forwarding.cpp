@@ -24,6 +24,7 @@ public:
         }
         if (!head_.fields.has(http::known::x_request_id)) add("X-Request-Id", what_.original.id);
         if (!what_.original.made_key.empty()) add("Idempotency-Key", what_.original.made_key);
+        if (!what_.traceparent.empty()) add("traceparent", what_.traceparent);
         if (const auto left = forwards_left(head_)) add("Max-Forwards", http::digits{*left - 1});
         if (what_.time_left && head_.fields.has(http::known::grpc_timeout)) add_grpc_timeout();
         if (what_.to.forwarded) add_forwarding_fields();
@@ -63,6 +64,7 @@ private:
             case cookie: return !what_.drop_credentials;
             case max_forwards: return !forwards_left(head_);
             default:
+                if (!what_.traceparent.empty() && http::equals_ignoring_case(line.name, "traceparent")) return false;
                 return what_.to.forwarded || !(http::starts_with_ignoring_case(line.name, "X-Forwarded-") ||
                                                http::starts_with_ignoring_case(line.name, "Seawall-") ||
                                                http::equals_ignoring_case(line.name, "Forwarded"));

@@ -18,6 +18,7 @@ struct forwarding {
     attempt_id attempt = 1;
     std::optional<duration> time_left{};
     bool drop_credentials = false;
+    std::string_view traceparent{};  // instead of the request's own
 };
 
 void write_request_head(http::client_stream& out, const forwarding& what);

@@ -89,10 +89,18 @@ std::optional<delivery> parcel::start() {
     request_.arrived = home_.loop.now();
     request_.attempt = order_.last_resort ? 1 : content.tries + 1;
     request_.body.start(*request_.caller, request_.head.body, content.payload.size());
+    request_.id = request_.head.fields.only(http::known::x_request_id).value_or("");
+    if (telemetry::follows_requests(plan_->policy.telemetry)) {
+        recorder_ = std::make_unique<request_recorder>(plan_->policy.telemetry, &request_.head, request_.arrived);
+    }
 
     const call_options options{
         .idempotent = http::is_idempotent(request_.head.method), .keyed = to->settings.idempotency_key, .once = true};
-    call_.start({.to = to, .options = options, .route = &no_route, .drop_credentials = order_.last_resort},
+    call_.start({.to = to,
+                 .options = options,
+                 .route = &no_route,
+                 .drop_credentials = order_.last_resort,
+                 .recorder = recorder_.get()},
                 request_.arrived, *this);
     target_ = &to->settings;
     return std::nullopt;
@@ -103,6 +111,7 @@ void parcel::on_ready() {
 }
 
 std::optional<delivery> parcel::advance() {
+    const serving scope{request_};
     if (source_ == nullptr) {
         if (call_.advance() == call::state::running) {
             timer_.set(call_.wake_at());
@@ -115,6 +124,7 @@ std::optional<delivery> parcel::advance() {
         if (verdict_.result != delivery_result::delivered) {
             verdict_.reason = fmt::format("{} answered {}", target_->name, head.status);
         }
+        if (recorder_) recorder_->note_status(head.status);
         answer_ = begin_answer(head);
         answer_deadline_ = home_.loop.now() + target_->options.timeout.attempt;
     }
@@ -154,6 +164,8 @@ delivery parcel::failure() const {
 // Its slot and its connection are given back first, since the report starts the next delivery.
 void parcel::finish(delivery how) {
     const auto done = std::move(order_.done);
+    call_.reset();
+    if (recorder_) recorder_->submit_delivery(*home_.outputs, request_.id, order_.queue, how.result, home_.loop.now());
     delete this;
     done(std::move(how));
 }

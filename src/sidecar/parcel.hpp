@@ -51,6 +51,7 @@ private:
     std::shared_ptr<parcel*> wake_target_;
     http::timer timer_;
     request request_;
+    std::unique_ptr<request_recorder> recorder_;
     call call_;
 
     const config::dependency* target_ = nullptr;

@@ -12,9 +12,11 @@
 #include <utility>
 
 #include "http/listener.hpp"
+#include "sidecar/look_out.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/pressure_sampler.hpp"
 #include "sidecar/queue_keeper.hpp"
+#include "sidecar/request_recorder.hpp"
 #include "sidecar/worker.hpp"
 #include "telemetry/journal.hpp"
 
@@ -55,10 +57,18 @@ std::optional<std::string> key_needing_restart(const config::policy& old, const 
 server_options with_journal(server_options options) {
     if (!options.journal) options.journal = std::make_shared<telemetry::journal>();
     options.on_event = [journal = options.journal, next = std::move(options.on_event)](const event& happened) {
-        journal->hear(happened);
+        journal->hear(happened, serving::request_id());
         if (next) next(happened);
     };
     return options;
+}
+
+telemetry::opened_outputs open_outputs(const config::policy& policy) {
+    try {
+        return telemetry::opened_outputs{policy.telemetry};
+    } catch (const invalid_options& error) {
+        throw std::runtime_error{error.what()};
+    }
 }
 
 void run_on(worker& thread, const std::function<void()>& task) {
@@ -74,17 +84,20 @@ void run_on(worker& thread, const std::function<void()>& task) {
 
 class server::state {
 public:
-    state(config::policy policy, server_options options) : options_{with_journal(std::move(options))} {
+    state(config::policy policy, server_options options)
+        : options_{with_journal(std::move(options))}, outputs_{options_.journal, open_outputs(policy)} {
         require_routes(policy);
         const std::size_t count = policy.workers ? *policy.workers : usable_cores();
         for (std::size_t index = 0; index < count; ++index) {
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
+            workers_.back()->outputs = &outputs_;
         }
         const auto queues = queues_.adopt(policy);
         plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr, queues);
         for (const auto& each : workers_) each->adopt(plan_);
         sampler_ = sample_pressure(plan_->pressure, options_.read_pressure);
         for (const config::listener& settings : plan_->policy.listeners) listen(settings);
+        lookout_ = look_out(*options_.journal, [this] { return view(); });
         for (const auto& each : workers_) {
             threads_.emplace_back([&loop = each->loop](const std::stop_token& stop) {
                 const std::stop_callback on_stop{stop, [&loop] { loop.post([&loop] { loop.stop(); }); }};
@@ -94,6 +107,7 @@ public:
     }
 
     ~state() {
+        lookout_ = {};
         threads_.clear();
         for (const auto& each : workers_) each->drop_requests();
     }
@@ -104,6 +118,7 @@ public:
         seen.policy = {now, &now->policy};
         seen.bulkheads = now->bulkheads;
         seen.connections = connections_;
+        seen.outputs = outputs_.status();
         seen.pressure = now->pressure->status();
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
@@ -140,9 +155,11 @@ public:
         if (const auto key = key_needing_restart(old->policy, policy)) {
             throw std::runtime_error{"a change to `" + *key + "` needs a restart"};
         }
+        const telemetry::opened_outputs opened = open_outputs(policy);
         const auto queues = queues_.adopt(policy);
         const auto next = std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get(), queues);
         for (const auto& each : workers_) run_on(*each, [&] { each->adopt(next); });
+        outputs_.reconfigure(opened);
         const std::lock_guard lock{mutex_};
         plan_ = next;
     }
@@ -198,6 +215,7 @@ private:
     }
 
     const server_options options_;
+    telemetry::hub outputs_;
     stale_store stale_;
     mutable std::mutex mutex_;
     std::mutex reload_mutex_;
@@ -210,6 +228,7 @@ private:
     queue_keeper queues_{workers_, options_.on_event};
     std::vector<std::jthread> threads_;
     std::jthread sampler_;
+    std::jthread lookout_;
 };
 
 server::server(config::policy policy, server_options options)

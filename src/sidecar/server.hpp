@@ -17,6 +17,7 @@
 #include "http/name_service.hpp"
 #include "net/address.hpp"
 #include "sidecar/statistics.hpp"
+#include "telemetry/outlet_status.hpp"
 
 namespace seawall::config {
 struct policy;
@@ -59,6 +60,7 @@ struct server_view {
     request_counts unrouted;  // malformed, or matching no route
     std::size_t connections = 0;
     pressure_status pressure;
+    std::vector<telemetry::outlet_status> outputs;
 };
 
 class server {

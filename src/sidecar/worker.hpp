@@ -32,6 +32,7 @@ public:
     request_tally uncounted;
     const std::size_t index;
     stale_store& stale;
+    telemetry::hub* outputs = nullptr;
     random_source random;
     http::loop loop;
     http::inbound callers{loop, *this};

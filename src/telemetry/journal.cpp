@@ -112,7 +112,11 @@ void journal::hear(const event& happened, std::string_view request_id) {
                     .request_id = request_id};
     const std::size_t key = told.routine ? storm_key(told.kind, told.subject, static_cast<std::size_t>(happened.reason))
                                          : storm_key(graded->state, told.subject);
-    admit(key, told, [&happened] { return describe(happened); });
+    admit(key, told, [&happened] {
+        event shown = happened;
+        shown.endpoint = public_address(happened.endpoint);
+        return describe(shown);
+    });
 }
 
 std::vector<entry> journal::since(std::uint64_t sequence) {

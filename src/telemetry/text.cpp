@@ -40,6 +40,23 @@ std::string printable(std::string_view text, std::size_t max_bytes) {
     return clean;
 }
 
+std::string_view public_address(std::string_view endpoint) {
+    constexpr std::string_view hidden = "(hidden)";
+    constexpr std::string_view scheme_end = "://";
+    if (const std::size_t at = endpoint.find(scheme_end); at != std::string_view::npos) {
+        endpoint.remove_prefix(at + scheme_end.size());
+    }
+    std::string_view authority = endpoint.substr(0, endpoint.find_first_of("/?#"));
+    const std::size_t last_at = endpoint.rfind('@');
+    if (last_at != std::string_view::npos) {
+        // Either a password holds a slash or a path holds an `@`, and one cannot tell which side is the secret.
+        if (last_at >= authority.size()) return hidden;
+        authority.remove_prefix(last_at + 1);
+    }
+    // A connection string, such as "host=db password=x".
+    return authority.find('=') == std::string_view::npos ? authority : hidden;
+}
+
 std::string rfc3339(wall_time when) {
     using namespace std::chrono;
     const auto whole = floor<seconds>(when);

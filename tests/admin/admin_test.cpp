@@ -133,7 +133,7 @@ TEST_F(admin_port, has_the_same_series_whatever_callers_send) {
 
 TEST_F(admin_port, documents_every_metric_and_names_only_counters_total) {
     start();
-    const std::string page = config::read_file(SEAWALL_SOURCE_DIR "/docs/admin.md");
+    const std::string page = config::read_file(SEAWALL_SOURCE_DIR "/docs/telemetry.md");
     std::istringstream lines{get("/metrics").body};
     int families = 0;
     for (std::string line; std::getline(lines, line);) {

@@ -77,11 +77,20 @@ TEST(problems, stop_at_a_hundred) {
 TEST(problems, name_what_this_version_does_not_support) {
     const std::string words = "is not supported by this version";
     expect_refused(as_file, {{"identity: {}", words},
-                             {"alerts: {}", words},
                              {"listen: {a: {address: 'a:1', tls: {}}}", "`tls` " + words},
                              {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", "`claim:` " + words}});
     expect_refused(with_bank, {{"endpoints: 'https://a'", "`https` " + words}, {"health: {}", words}});
     expect_refused(with_route, {{"auth: required", words}});
+}
+
+TEST(refused, telemetry_mistakes) {
+    expect_refused(as_file, {{"alerts: {}", "webhook"},
+                             {"alerts: {webhook: 'ftp://a'}", "http:// or https://"},
+                             {"alerts: {webhook: 'https:///hook'}", "http:// or https://"},
+                             {"traces: {collector: 'http://a', sample: 101%}", "at most 100%"},
+                             {"logs: {keep: 1}", "needs `events` or `requests`"},
+                             {"logs: {events: a, requests: a}", "a file each"}});
+    EXPECT_THAT(problems_in("alerts: {webhook: 'https://a/hush hush'}"), ElementsAre(Not(HasSubstr("hush"))));
 }
 
 TEST(refused, top_level_mistakes) {

@@ -8,6 +8,7 @@
 
 #include <seawall/bulkhead.hpp>
 #include <seawall/outcome.hpp>
+#include <seawall/tracing.hpp>
 
 namespace seawall {
 
@@ -50,6 +51,7 @@ struct flight {
     bool counted_as_sent = false;
     bool abandoned = false;
     verdict scored = verdict::neutral;
+    attempt_ending ending = attempt_ending::cancelled;
     std::optional<bulkhead::sample::ending> lesson{};
     instant started{};
     instant held_until{};
@@ -58,6 +60,7 @@ struct flight {
     bulkhead::slot slot{};
     std::shared_ptr<endpoint> target{};
     std::size_t target_index = 0;
+    std::string_view traceparent{};
 };
 
 // The latest attempt to end, which speaks for the call unless another follows.

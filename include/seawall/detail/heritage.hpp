@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <stop_token>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include <seawall/clock.hpp>
@@ -10,12 +12,13 @@
 namespace seawall::detail {
 
 struct heritage {
-    heritage(time_source& time, instant until, std::stop_token stopping)
-        : clock{time}, deadline{until}, stop{std::move(stopping)} {}
+    heritage(time_source& time, instant until, std::stop_token stopping, std::string_view trace)
+        : clock{time}, deadline{until}, stop{std::move(stopping)}, traceparent{trace} {}
 
     time_source& clock;
     const instant deadline;
     const std::stop_token stop;
+    const std::string traceparent;
     std::atomic<bool> over{false};  // the attempt has ended, so later calls inherit nothing
 
     std::atomic<int> retrying{0};  // inner calls that have retried and not succeeded

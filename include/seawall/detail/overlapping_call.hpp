@@ -95,6 +95,8 @@ private:
     virtual void launch(const std::shared_ptr<run>& attempt) = 0;
     virtual void interrupt(run& attempt) = 0;
 
+    static std::shared_ptr<heritage> inherit_from_thread();
+    [[nodiscard]] std::string_view outer_traceparent() const;
     void start(const step& order);
     void abort(attempt_id id);
     void conclude();

@@ -1,0 +1,102 @@
+#include "telemetry/formats.hpp"
+
+#include <algorithm>
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+namespace seawall::telemetry {
+namespace {
+
+namespace json = boost::json;
+
+std::int64_t in_microseconds(duration span) {
+    return std::chrono::duration_cast<std::chrono::microseconds>(span).count();
+}
+
+json::object entry_fields(const entry& told) {
+    json::object fields;
+    fields["time"] = rfc3339(told.time);
+    fields["severity"] = name_of(told.severity);
+    fields["kind"] = told.kind;
+    if (!told.subject.empty()) fields["subject"] = told.subject;
+    fields["text"] = told.text;
+    fields["count"] = told.count;
+    if (!told.request_id.empty()) fields["request_id"] = told.request_id;
+    return fields;
+}
+
+json::object attempt_fields(const request_record& request, const call_record& call, const attempt_record& attempt) {
+    json::object fields;
+    fields["dependency"] = call.dependency;
+    if (!attempt.endpoint.empty()) fields["endpoint"] = attempt.endpoint;
+    fields["start_us"] = in_microseconds(attempt.started - request.arrived);
+    fields["duration_us"] = in_microseconds(attempt.ended.value_or(call.ended) - attempt.started);
+    fields["outcome"] = name_of(attempt.ending);
+    if (attempt.status != 0) fields["status"] = attempt.status;
+    if (!attempt.error.empty()) fields["error"] = attempt.error;
+    return fields;
+}
+
+// In a chat tool, <!channel> would call everybody, and <URL|words> would be a disguised link.
+std::string without_markup(std::string_view text) {
+    std::string escaped;
+    for (const char letter : text) {
+        switch (letter) {
+            case '&': escaped += "&amp;"; break;
+            case '<': escaped += "&lt;"; break;
+            case '>': escaped += "&gt;"; break;
+            default: escaped += letter;
+        }
+    }
+    return escaped;
+}
+
+}  // namespace
+
+std::string log_line(const entry& told) {
+    return json::serialize(entry_fields(told)) + '\n';
+}
+
+std::string log_line(const shared_record& request) {
+    json::object fields;
+    fields["time"] = rfc3339(request->arrived_on_wall);
+    if (const auto& served = request->served) {
+        if (!served->id.empty()) fields["request_id"] = served->id;
+        if (!served->method.empty()) fields["method"] = served->method;
+        if (!served->route.empty()) fields["route"] = served->route;
+        if (!served->queue.empty()) fields["queue"] = served->queue;
+        if (!served->dependency.empty()) fields["dependency"] = served->dependency;
+        if (served->status != 0) fields["status"] = served->status;
+        fields["outcome"] = served->outcome;
+        if (served->delayed) fields["delayed_us"] = in_microseconds(*served->delayed);
+    } else {
+        fields["dependency"] = request->calls.front().dependency;
+        fields["outcome"] = request->calls.front().outcome();
+    }
+    fields["duration_us"] = in_microseconds(request->ended - request->arrived);
+    if (request->trace) fields["trace_id"] = request->trace->trace_id();
+    json::array& attempts = fields["attempts"].emplace_array();
+    for (const call_record& call : request->calls) {
+        for (const attempt_record& attempt : call.attempts) attempts.push_back(attempt_fields(*request, call, attempt));
+    }
+    return json::serialize(fields) + '\n';
+}
+
+std::string alert_message(std::span<const entry> alerts, std::string_view host) {
+    constexpr std::size_t lines_shown = 20;
+    std::string text = "Seawall on " + std::string{host} + ':';
+    for (const entry& each : alerts.first(std::min(alerts.size(), lines_shown))) {
+        text.append("\n[").append(name_of(each.severity)).append("] ").append(each.text);
+    }
+    if (alerts.size() > lines_shown) text += "\nand " + std::to_string(alerts.size() - lines_shown) + " more";
+
+    json::object message;
+    message["text"] = without_markup(text);
+    message["host"] = host;
+    json::array& listed = message["alerts"].emplace_array();
+    for (const entry& each : alerts) listed.push_back(entry_fields(each));
+    return json::serialize(message);
+}
+
+}  // namespace seawall::telemetry

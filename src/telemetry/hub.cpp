@@ -1,0 +1,196 @@
+#include "telemetry/hub.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <stdexcept>
+#include <system_error>
+#include <utility>
+
+#include <seawall/options.hpp>
+
+#include "telemetry/follower.hpp"
+#include "telemetry/formats.hpp"
+#include "telemetry/log_file.hpp"
+#include "telemetry/poster.hpp"
+
+namespace seawall::telemetry {
+namespace {
+
+constexpr duration log_linger = std::chrono::milliseconds{100};
+constexpr duration trace_linger = std::chrono::milliseconds{500};
+
+void require_option(bool holds, const char* option, const char* problem) {
+    if (!holds) throw invalid_options{{option, problem}};
+}
+
+std::shared_ptr<log_file> open_log(const char* option, const std::string& place, const log_options& logs) {
+    try {
+        return place.empty() ? nullptr : std::make_shared<log_file>(place, logs.max_size, logs.keep);
+    } catch (const std::system_error& error) {
+        throw invalid_options{{option, "cannot be opened: " + place + ": " + error.code().message()}};
+    }
+}
+
+std::shared_ptr<poster> open_poster(const char* option, const destination& to) {
+    try {
+        return to.url.empty() ? nullptr : std::make_shared<poster>(to);
+    } catch (const std::invalid_argument& error) {
+        throw invalid_options{{option, error.what()}};
+    }
+}
+
+std::string this_host() {
+    std::array<char, 256> name{};
+    ::gethostname(name.data(), name.size() - 1);
+    return printable(name.data(), name.size());
+}
+
+template <class Item>
+typename outlet<Item>::sender to_log(std::shared_ptr<log_file> log) {
+    if (!log) return {};
+    return [log = std::move(log)](std::span<const Item> items, const out_of_time& too_late) {
+        std::vector<std::string> lines;
+        lines.reserve(items.size());
+        for (const Item& each : items) lines.push_back(log_line(each));
+        return log->write(lines, too_late);
+    };
+}
+
+sending result_of(posted answer, std::size_t items, bool worth_retrying) {
+    if (answer.problem.empty()) return {.sent = items};
+    return {.again = answer.status == 0 || worth_retrying,
+            .wait = answer.retry_after,
+            .problem = std::move(answer.problem)};
+}
+
+outlet<shared_record>::sender to_collector(std::shared_ptr<poster> collector, const std::string& service) {
+    if (!collector) return {};
+    return [collector = std::move(collector), name = printable(service, 256), host = this_host()](
+               std::span<const shared_record> requests, const out_of_time& too_late) {
+        posted answer = collector->post(trace_export(requests, name, host), too_late);
+        // It does not say which, so none is counted as sent.
+        if (answer.problem.empty() && rejects_spans(answer.body)) answer.problem = "the collector rejected some spans";
+        // OTLP allows a retry for these statuses only.
+        const bool busy = answer.status == 429 || (answer.status >= 502 && answer.status <= 504);
+        return result_of(std::move(answer), requests.size(), busy);
+    };
+}
+
+outlet<entry>::sender to_webhook(std::shared_ptr<poster> webhook) {
+    if (!webhook) return {};
+    return
+        [webhook = std::move(webhook), host = this_host()](std::span<const entry> alerts, const out_of_time& too_late) {
+            posted answer = webhook->post(alert_message(alerts, host), too_late);
+            const bool busy = answer.status == 408 || answer.status == 429 || answer.status >= 500;
+            return result_of(std::move(answer), alerts.size(), busy);
+        };
+}
+
+}  // namespace
+
+opened_outputs::opened_outputs(telemetry_options given) : options{std::move(given)} {
+    const auto& [logs, traces, alerts] = options;
+    require_option(logs.max_size >= 1024, "logs.max_size", "must be at least 1 KiB");
+    require_option(logs.keep >= 0 && logs.keep <= 100, "logs.keep", "must be from 0 to 100");
+    require_option(traces.sample >= 0 && traces.sample <= 1, "traces.sample", "must be from 0 to 1");
+    require_option(alerts.group_for >= duration::zero() && alerts.group_for <= longest_duration, "alerts.group_for",
+                   "must be from 0 to ten years");
+    collector = open_poster("traces.collector", {traces.collector, "/v1/traces", traces.headers, traces.ca_file});
+    webhook = open_poster("alerts.webhook", {alerts.webhook, "", alerts.headers, alerts.ca_file});
+    event_log = open_log("logs.events", logs.events, logs);
+    request_log = open_log("logs.requests", logs.requests, logs);
+    require_option(!event_log || !request_log || !event_log->shares_file_with(*request_log), "logs.requests",
+                   "must be another file than logs.events");
+}
+
+class hub::state {
+public:
+    explicit state(std::shared_ptr<journal> given) : events{std::move(given)} {}
+
+    void apply(const opened_outputs& outputs) {
+        const telemetry_options& next = outputs.options;
+        const bool new_logs = next.logs != options_.logs;
+        const bool new_traces = next.traces != options_.traces;
+        const bool new_alerts = next.alerts != options_.alerts;
+        // What has happened so far belongs to the outputs as they were.
+        if (follower_) follower_->catch_up();
+        // They all take their leave at once, so that their patience does not add up.
+        if (new_logs) event_log.stop_soon();
+        if (new_logs) request_log.stop_soon();
+        if (new_traces) traces.stop_soon();
+        if (new_alerts) alerts.stop_soon();
+
+        logs_events_ = outputs.event_log != nullptr;
+        logs_requests = outputs.request_log != nullptr;
+        exports_traces = outputs.collector != nullptr;
+        sends_alerts_ = outputs.webhook != nullptr;
+        if (new_logs) event_log.start(to_log<entry>(outputs.event_log), log_linger);
+        if (new_logs) request_log.start(to_log<shared_record>(outputs.request_log), log_linger);
+        if (new_traces) traces.start(to_collector(outputs.collector, next.traces.service), trace_linger);
+        if (new_alerts) alerts.start(to_webhook(outputs.webhook), next.alerts.group_for);
+        options_ = next;
+    }
+
+    void start_following() {
+        follower_.emplace(*events, [this](const entry& told, std::uint64_t missed) { pass_on(told, missed); });
+    }
+    void stop_following() { follower_.reset(); }
+
+    const std::shared_ptr<journal> events;
+    outlet<entry> event_log{"logs.events", 4096, 256, *events};
+    outlet<shared_record> request_log{"logs.requests", 16384, 256, *events};
+    outlet<shared_record> traces{"traces", 8192, 128, *events};
+    outlet<entry> alerts{"alerts", 1000, 100, *events};
+    std::atomic<bool> logs_requests = false;
+    std::atomic<bool> exports_traces = false;
+
+private:
+    void pass_on(const entry& told, std::uint64_t missed) {
+        if (logs_events_) {
+            event_log.count_dropped(missed);
+            event_log.offer(told);
+        }
+        if (sends_alerts_ && told.alert) alerts.offer(told);
+    }
+
+    telemetry_options options_;
+    std::atomic<bool> logs_events_ = false;
+    std::atomic<bool> sends_alerts_ = false;
+    std::optional<follower> follower_;
+};
+
+hub::hub(std::shared_ptr<journal> events, const opened_outputs& outputs)
+    : state_{std::make_unique<state>(std::move(events))} {
+    state_->apply(outputs);
+    state_->start_following();
+}
+
+hub::~hub() {
+    close();
+}
+
+void hub::reconfigure(const opened_outputs& outputs) {
+    state_->apply(outputs);
+}
+
+void hub::close() {
+    state_->events->flush();
+    state_->apply(opened_outputs{telemetry_options{}});
+    state_->stop_following();
+}
+
+void hub::submit(request_record record) {
+    const bool logged = state_->logs_requests;
+    const bool exported = state_->exports_traces && record.trace && record.trace->sampled;
+    if (!logged && !exported) return;
+    const auto shared = std::make_shared<const request_record>(std::move(record));
+    if (logged) state_->request_log.offer(shared);
+    if (exported) state_->traces.offer(shared);
+}
+
+std::vector<outlet_status> hub::status() const {
+    return {state_->event_log.status(), state_->request_log.status(), state_->traces.status(), state_->alerts.status()};
+}
+
+}  // namespace seawall::telemetry

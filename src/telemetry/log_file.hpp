@@ -1,0 +1,42 @@
+// A log of whole lines, rotated by size. A pipe or a terminal is written to as it is.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "telemetry/outlet.hpp"
+
+namespace seawall::telemetry {
+
+class log_file {
+public:
+    // Throws std::system_error. The `place` "stdout" is standard output.
+    log_file(const std::string& place, std::uint64_t max_size, int keep);
+    log_file(const log_file&) = delete;
+    log_file& operator=(const log_file&) = delete;
+    ~log_file();
+
+    // Each line ends in a line break. It stops at the first that cannot be written.
+    sending write(std::span<const std::string> lines, const out_of_time& too_late);
+
+    bool shares_file_with(const log_file& other) const { return !path_.empty() && path_ == other.path_; }
+
+private:
+    void open(const std::filesystem::path& path);
+    void follow_path();
+    void rotate();
+    void append(std::string_view text);
+    void pour(std::string_view text, const out_of_time& too_late);
+
+    const std::uint64_t max_size_;
+    const int keep_;
+    std::filesystem::path path_;  // empty unless it is a regular file
+    int file_ = -1;
+    std::uint64_t size_ = 0;
+    bool torn_ = false;  // a pipe took only the start of a line
+};
+
+}  // namespace seawall::telemetry

@@ -1,0 +1,54 @@
+// Notices what has no event of its own: a limit that has begun to refuse, and a queue that is near its bound.
+// It reads counters now and then, so requests pay nothing for it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <seawall/queue.hpp>
+
+#include "telemetry/journal.hpp"
+
+namespace seawall::telemetry {
+
+struct limit_reading {
+    std::string name{};
+    std::uint64_t refused = 0;  // ever
+    bool alert = false;
+};
+
+struct queue_reading {
+    std::string name{};
+    queue_status status{};
+    queue_options bounds{};
+};
+
+// The share that a queue has used of whichever bound is nearer.
+double fill_of(const queue_status& status, const queue_options& bounds);
+
+// One thread at a time. It forgets what is no longer among the readings.
+class lookout {
+public:
+    static constexpr duration period = std::chrono::milliseconds{500};
+
+    explicit lookout(journal& events) : events_{events} {}
+
+    void look(const std::vector<limit_reading>& limits, instant now);
+    void look(const std::vector<queue_reading>& queues);
+
+private:
+    struct refusals {
+        std::uint64_t seen = 0;
+        std::uint64_t in_this_run = 0;
+        instant latest{};
+    };
+
+    journal& events_;
+    std::map<std::string, refusals> limits_;
+    std::map<std::string, bool> queues_;  // whether each is near its bound
+};
+
+}  // namespace seawall::telemetry

@@ -1,0 +1,148 @@
+#include <map>
+#include <mutex>
+
+#include <seawall/telemetry.hpp>
+
+#include "telemetry/guard_metrics.hpp"
+#include "telemetry/hub.hpp"
+#include "telemetry/lookout.hpp"
+#include "toolkit/ticker.hpp"
+
+namespace seawall {
+namespace {
+
+// A base, so that the record is there before the recorder that fills it.
+struct record_holder {
+    telemetry::request_record record;
+};
+
+// A call of the library is a request of its own.
+class library_call final : record_holder, public telemetry::call_recorder {
+public:
+    library_call(std::shared_ptr<telemetry::hub> outputs, std::optional<telemetry::trace_context> trace,
+                 std::string_view name, instant now)
+        : record_holder{{.trace = trace, .arrived = now, .arrived_on_wall = std::chrono::system_clock::now()}},
+          call_recorder{record, name, now},
+          outputs_{std::move(outputs)} {}
+
+    ~library_call() override {
+        record.ended = record.calls.front().ended;
+        outputs_->submit(std::move(record));
+    }
+
+private:
+    std::shared_ptr<telemetry::hub> outputs_;
+};
+
+struct watched_limit {
+    std::shared_ptr<const rate_limiter> limiter;
+    bool alert = false;
+};
+
+struct watched_queue {
+    std::function<queue_status()> read;
+    queue_options bounds;
+};
+
+struct watch_list {
+    std::map<std::string, pipeline> pipelines;
+    std::map<std::string, watched_limit> limits;
+    std::map<std::string, watched_queue> queues;
+};
+
+}  // namespace
+
+struct monitor::state {
+    explicit state(const telemetry_options& given)
+        : options{given}, outputs{std::make_shared<telemetry::hub>(events, telemetry::opened_outputs{given})} {}
+
+    // A copy, since reading a queue may wait.
+    watch_list watched() const {
+        const std::scoped_lock lock{mutex};
+        return list;
+    }
+
+    void look_around() {
+        const watch_list all = watched();
+        std::vector<telemetry::limit_reading> limits;
+        std::vector<telemetry::queue_reading> queues;
+        for (const auto& [name, each] : all.limits)
+            limits.push_back({name, each.limiter->status().refused, each.alert});
+        for (const auto& [name, each] : all.queues) queues.push_back({name, each.read(), each.bounds});
+        lookout.look(limits, steady_time().now());
+        lookout.look(queues);
+    }
+
+    const telemetry_options options;
+    const std::shared_ptr<telemetry::journal> events = std::make_shared<telemetry::journal>();
+    const std::shared_ptr<telemetry::hub> outputs;
+    telemetry::lookout lookout{*events};
+    mutable std::mutex mutex;
+    watch_list list;
+    std::jthread looking = detail::start_ticking(telemetry::lookout::period, steady_time(),
+                                                 [this](const std::stop_token&) { look_around(); });
+};
+
+monitor::monitor(const telemetry_options& options) : state_{std::make_unique<state>(options)} {}
+
+monitor::~monitor() {
+    state_->looking = {};
+    state_->look_around();
+    state_->outputs->close();
+}
+
+pipeline monitor::guard(std::string name, const pipeline_options& options) {
+    pipeline made{std::move(name), options, reporting()};
+    watch(made);
+    return made;
+}
+
+environment monitor::reporting(environment around) const {
+    around.on_event = [events = state_->events, next = std::move(around.on_event)](const event& happened) {
+        events->hear(happened);
+        if (next) next(happened);
+    };
+    if (!telemetry::follows_requests(state_->options)) return around;
+
+    const trace_options& traces = state_->options.traces;
+    around.tracer = [outputs = state_->outputs, tracing = !traces.collector.empty(), share = traces.sample](
+                        std::string_view name, std::string_view traceparent, instant now) {
+        auto trace = tracing ? telemetry::trace_context::parse(traceparent) : std::nullopt;
+        if (tracing && !trace) trace = telemetry::trace_context::begin(share);
+        return std::make_unique<library_call>(outputs, trace, name, now);
+    };
+    return around;
+}
+
+void monitor::watch(pipeline guards) {
+    const std::string name = guards.name();
+    const std::scoped_lock lock{state_->mutex};
+    state_->list.pipelines.insert_or_assign(name, std::move(guards));
+}
+
+void monitor::watch(std::string name, std::shared_ptr<const rate_limiter> limiter, toggle alert) {
+    const std::scoped_lock lock{state_->mutex};
+    state_->list.limits[std::move(name)] = {std::move(limiter), alert == on};
+}
+
+void monitor::watch_queue(std::string name, std::function<queue_status()> read, const queue_options& bounds) {
+    const std::scoped_lock lock{state_->mutex};
+    state_->list.queues[std::move(name)] = {std::move(read), bounds};
+}
+
+std::string monitor::metrics() const {
+    using telemetry::label;
+    const watch_list all = state_->watched();
+    telemetry::exposition out;
+    for (const auto& [name, guards] : all.pipelines) {
+        pipeline_status status = guards.status();
+        telemetry::hide_secrets(status.endpoints);
+        add_pipeline(out, label("dependency", name), status);
+    }
+    for (const auto& [name, each] : all.limits) add_limit(out, label("limit", name), each.limiter->status());
+    for (const auto& [name, each] : all.queues) add_queue(out, label("queue", name), each.read(), each.bounds);
+    add_outputs(out, state_->outputs->status());
+    return out.text();
+}
+
+}  // namespace seawall
