@@ -75,6 +75,11 @@ std::string metrics_text(const snapshot& taken) {
         add_queue(out, label("queue", name), status, taken.queue_bounds[index]);
     }
     add_outputs(out, taken.outputs);
+    if (taken.store) {
+        out.gauge("store_available", "1 while limits are shared through the store.", {}, taken.store->fault.empty());
+        out.counter("store_local_decisions_total", "Requests whose limits were decided without the store.", {},
+                    taken.store->local_decisions);
+    }
     return out.text();
 }
 

@@ -31,6 +31,7 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
             taken.brownouts.push_back({guards.name(), view.brownouts[index]->skipped_share(guards.overloaded(), now)});
     }
     taken.pressure = view.pressure;
+    taken.store = view.store;
     for (std::size_t index = 0; index < view.queues.size(); ++index) {
         taken.queues.push_back({view.policy->queues[index].name, view.queues[index]->status()});
         taken.queue_bounds.push_back(view.policy->queues[index].options);

@@ -32,6 +32,7 @@ struct snapshot {
     std::vector<named<double>> brownouts{};     // the share of optional requests that each dependency is spared
     pressure_status pressure{};
     std::vector<telemetry::outlet_status> outputs{};
+    std::optional<fleet::link_status> store{};
 };
 
 snapshot take_snapshot(const sidecar::server& sidecar);

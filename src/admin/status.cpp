@@ -8,6 +8,7 @@
 
 #include "admin/queues.hpp"
 #include "admin/snapshot.hpp"
+#include "config/text.hpp"
 
 namespace seawall::admin {
 namespace {
@@ -97,6 +98,13 @@ json::object as_json(const pressure_status& pressure) {
             {"refused", pressure.refused}};
 }
 
+json::value as_json(const std::optional<fleet::link_status>& link) {
+    if (!link) return nullptr;
+    return json::object{{"available", link->fault.empty()},
+                        {"fault", config::printable(link->fault)},
+                        {"local_decisions", link->local_decisions}};
+}
+
 json::object as_json(const queue_status& queue) {
     return queue_json(queue);
 }
@@ -124,6 +132,7 @@ std::string status_json(const snapshot& taken) {
                                         {"brownouts", std::move(brownouts)},
                                         {"pressure", as_json(taken.pressure)},
                                         {"queues", as_json(taken.queues)},
+                                        {"store", as_json(taken.store)},
                                         {"routes", as_json(taken.routes)},
                                         {"unrouted", as_json(taken.unrouted)}}) +
            '\n';

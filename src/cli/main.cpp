@@ -10,6 +10,8 @@ int main(int argc, char** argv) {
 
     // A peer that hangs up must be an error on that write, not the end of the process.
     std::signal(SIGPIPE, SIG_IGN);
+    // A limit on file sizes is then a full disk, and not the end of the process.
+    std::signal(SIGXFSZ, SIG_IGN);
 
     CLI::App app{"Seawall keeps a service up when what it calls is slow, down or overloaded.", "seawall"};
     app.set_version_flag("--version", "seawall " SEAWALL_VERSION);

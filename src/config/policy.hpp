@@ -63,6 +63,7 @@ struct store_settings {
     std::string url{};  // empty if there is none. It may hold a password
     std::string ca_file{};
     bool accept_loss = false;
+    duration timeout = std::chrono::milliseconds{10};
 
     bool operator==(const store_settings&) const = default;
 };

@@ -34,6 +34,8 @@ binding store_keys(store_settings& into) {
                     {"ca_file", file_path(into.ca_file), "For TLS: the authorities to trust instead of the system's."},
                     {"accept_loss", flag(into.accept_loss),
                      "Keeps queues even in a server whose persistence or eviction settings can lose writes."},
+                    {"timeout", period(into.timeout),
+                     "How long a request waits for the shared count of its limits, before the local one decides."},
                 })
             .then([&into](const input& from) {
                 if (from.has("ca_file") && into.url.starts_with("redis:"))

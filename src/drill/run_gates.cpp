@@ -58,6 +58,7 @@ config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
         route.queue.clear();
     }
     for (auto& limit : policy.limits) limit.overflow.clear();
+    if (!policy.store.url.empty()) notes.emplace_back("The store was not used: limits and queues were local.");
     for (auto& queue : policy.queues) {
         if (std::exchange(queue.options.rate, {}).count > 0)
             notes.push_back("Pacing was lifted for the queue " + queue.name + ".");

@@ -13,8 +13,9 @@ constexpr std::chrono::milliseconds between_probes{100};
 
 }  // namespace
 
-quota_link::quota_link(const store::address& where, duration patience, const store::redis_options& options)
-    : patience_{patience} {
+quota_link::quota_link(const store::address& where, duration patience, const store::redis_options& options,
+                       std::function<void(const std::string&)> on_change)
+    : patience_{patience}, on_change_{std::move(on_change)} {
     std::promise<void> contact;
     std::future<void> contacted = contact.get_future();
     thread_ = std::jthread{[this, where, options, contact = std::move(contact)](const std::stop_token& stop) mutable {
@@ -61,11 +62,11 @@ void quota_link::serve(store::redis& server, const std::stop_token& stop) {
 
 // With no questions it asks about no limits, which shows whether Redis answers, and loads the script.
 void quota_link::put(store::redis& server, const batch& questions) {
-    const auto note = [this](std::string fault) {
+    const auto note = [this](const std::string& fault) {
         silent_since_ = never;
+        if (down_.exchange(!fault.empty()) == fault.empty() && on_change_) on_change_(fault);
         const std::scoped_lock lock{mutex_};
-        down_ = !fault.empty();
-        fault_ = std::move(fault);
+        fault_ = fault;
     };
     std::vector<store::command> commands;
     for (const auto& each : questions) commands.push_back(std::move(each->asked));

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -12,6 +13,7 @@
 
 #include <seawall/admission.hpp>
 
+#include "fleet/link_status.hpp"
 #include "fleet/quota_script.hpp"
 #include "store/redis.hpp"
 
@@ -32,16 +34,13 @@ struct question {
     std::vector<standing> standings{};  // once answered
 };
 
-struct link_status {
-    std::string fault;  // empty while Redis answers
-    std::uint64_t local_decisions = 0;
-};
-
 // Thread-safe.
 class quota_link {
 public:
     // Waits for the first contact. Throws if Redis will not have us, but not if it is merely down.
-    quota_link(const store::address& where, duration patience, const store::redis_options& options = {});
+    // `on_change` hears, on the link's thread, when Redis goes away, and with no fault when it is back.
+    quota_link(const store::address& where, duration patience, const store::redis_options& options = {},
+               std::function<void(const std::string& fault)> on_change = {});
 
     // How long a request waits for an answer.
     duration patience() const { return patience_; }
@@ -67,6 +66,7 @@ private:
     bool push(std::shared_ptr<question> asked);
 
     const duration patience_;
+    const std::function<void(const std::string&)> on_change_;
     std::atomic<instant> silent_since_ = never;
     std::atomic<bool> down_ = false;
     std::atomic<std::uint64_t> local_decisions_ = 0;

@@ -241,6 +241,8 @@ void runtime::upkeep(message_store& store) {
     for (std::string& id : report.expired) {
         notices_.push_back({event_kind::message_quarantined, std::move(id), std::string{expiry_reason}});
     }
+    // Another owner of the name, such as the one that a reload replaced, may have added or released a message.
+    rules_.expect({});
     next_upkeep_ = report.more ? at.steady : at.steady + upkeep_period;
     lock.unlock();
     refresh(store);

@@ -50,6 +50,10 @@ public:
 
     std::vector<receipt> write(std::span<const settlement> settled, std::span<const addition> added,
                                timestamp now) override {
+        std::size_t bytes = 0;
+        for (const addition& each : added) bytes += stored_size(each.content);
+        if (!added.empty()) folder_.require_room(bytes);
+
         std::vector<receipt> receipts;
         receipts.reserve(added.size());
         change all{*this};

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <string_view>
 #include <system_error>
 
@@ -52,6 +54,16 @@ fs::path log_of(const fs::path& file) {
 void sync_folder(const fs::path& folder) {
     const open_folder opened{opendir(folder.c_str()), closedir};
     if (!opened || fsync(dirfd(opened.get())) != 0) fail_on(folder, "sync");
+}
+
+// A process that was killed between a write and its sync left messages that look stored. Their duplicates would be
+// acknowledged with no further write, and so with no sync.
+void sync_log(const fs::path& file) {
+    const fs::path log = log_of(file);
+    if (!fs::exists(log)) return;
+    const std::unique_ptr<FILE, int (*)(FILE*)> opened{std::fopen(log.c_str(), "re"), std::fclose};
+    if (!opened || fsync(fileno(opened.get())) != 0) fail_on(log, "sync");
+    sync_folder(file.parent_path());
 }
 
 void make_folder(const fs::path& folder) {
@@ -111,6 +123,7 @@ database open_file(const fs::path& file) {
     if (!fs::exists(file)) create_file(file);
     // SQLite would take it for new, and delete its log.
     if (fs::is_empty(file)) throw store_error{file.string() + " is damaged: it is empty"};
+    sync_log(file);
 
     database opened{file};
     const auto spare_log = [&](bool spare) {
@@ -135,9 +148,20 @@ database open_file(const fs::path& file) {
 }  // namespace
 
 state_folder::state_folder(const fs::path& folder) try
-    : lock_{lock_folder(fs::absolute(folder))}, file_{open_file(fs::absolute(folder) / "queues.db")} {
+    : path_{fs::absolute(folder)}, lock_{lock_folder(path_)}, file_{open_file(path_ / "queues.db")} {
 } catch (const fs::filesystem_error& error) {
     throw store_error{fmt::format("cannot use {}: {}", folder.string(), error.code().message())};
+}
+
+// Recording a delivery takes space before it frees any, so a queue that had filled its disk could never drain.
+void state_folder::require_room(std::size_t bytes) {
+    constexpr std::uintmax_t largest_reserve = std::uintmax_t{32} << 20;
+    const fs::space_info disk = fs::space(path_);
+    const std::uintmax_t needed = bytes + std::min(largest_reserve, disk.capacity / 4);
+    if (disk.available >= needed || disk.capacity == 0) return;
+    rows unused = file_.query("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size");
+    if (unused.next() && disk.available + unused.number(0) >= needed) return;
+    throw store_error{path_.string() + " is on a disk that is nearly full"};
 }
 
 }  // namespace seawall::queue

@@ -17,7 +17,11 @@ public:
 
     database& file() { return file_; }
 
+    // Throws store_error if new messages of this size would use up the disk's last space.
+    void require_room(std::size_t bytes);
+
 private:
+    std::filesystem::path path_;
     std::unique_ptr<DIR, int (*)(DIR*)> lock_;
     database file_;
 };

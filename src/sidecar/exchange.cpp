@@ -118,7 +118,7 @@ void exchange::find_route() {
     if (const auto mistake = route_->may_queue ? prepare_for_queue(request_) : std::nullopt) return answer(*mistake);
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
     if (shed_for_pressure()) return;
-    gate_.start(request_, *route_, wait_deadline(), *this);
+    gate_.start(request_, *route_, wait_deadline(), *this, home_.shared_quotas);
 }
 
 instant exchange::wait_deadline() const {

@@ -80,6 +80,7 @@ void intake::start(const message_queue& into, const route& via, instant now) {
     route_ = &via;
     began_ = now;
     if (original_.head.body.length > into.settings.options.max_message) return refuse(ending::too_large);
+    if (!can_be_read_back(original_.head)) return refuse(ending::too_large);
     read_requested_time();
     if (!refusal_ && original_.head.expects_continue && !original_.body.complete())
         original_.caller->send_interim(100, {});

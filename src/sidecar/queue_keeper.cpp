@@ -3,9 +3,22 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "sidecar/worker.hpp"
 
 namespace seawall::sidecar {
+namespace {
+
+queue_store open_store(const config::policy& policy) {
+    const config::store_settings& shared = policy.store;
+    if (shared.url.empty()) return queue_store::in_folder(policy.state_dir);
+    redis_store_options options{.ca_file = shared.ca_file, .accept_loss = shared.accept_loss};
+    options.timeout = std::max(options.timeout, shared.timeout);
+    return queue_store::in_redis(shared.url, options);
+}
+
+}  // namespace
 
 queue_keeper::~queue_keeper() {
     // Stopping also waits for the receipts that are still to be posted to a worker.
@@ -14,11 +27,15 @@ queue_keeper::~queue_keeper() {
 }
 
 std::vector<std::shared_ptr<durable_queue>> queue_keeper::adopt(const config::policy& policy) {
+    for (const entry& old : current_) {
+        if (config::find_named(policy.queues, old.name) != nullptr) continue;
+        if (const std::int64_t waiting = old.stored->status().waiting; waiting > 0) {
+            throw store_error{
+                fmt::format("the queue {} cannot be removed while messages wait in it: it has {}", old.name, waiting)};
+        }
+    }
     if (!store_ && !policy.queues.empty()) {
-        const config::store_settings& shared = policy.store;
-        store_ = shared.url.empty() ? queue_store::in_folder(policy.state_dir)
-                                    : queue_store::in_redis(
-                                          shared.url, {.ca_file = shared.ca_file, .accept_loss = shared.accept_loss});
+        store_ = open_store(policy);
     }
     std::erase_if(retired_, [](const auto& each) { return each.use_count() == 1; });
     std::erase_if(current_, [&](const entry& old) {

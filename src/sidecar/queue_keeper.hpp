@@ -24,7 +24,8 @@ public:
         : workers_{workers}, on_event_{std::move(on_event)} {}
     ~queue_keeper();
 
-    // The policy's queues, in its order. Throws store_error, and changes nothing, if the store cannot be opened.
+    // The policy's queues, in its order. Throws store_error, and changes nothing, if the store cannot be opened,
+    // or if a queue that the policy no longer has would strand its messages.
     std::vector<std::shared_ptr<durable_queue>> adopt(const config::policy& policy);
 
     // Starts no more deliveries. False if some were still out at the deadline.

@@ -2,10 +2,12 @@
 
 namespace seawall::sidecar {
 
-void quota_gate::start(const request& original, const route& via, instant deadline, waker_source& wakers) {
+void quota_gate::start(const request& original, const route& via, instant deadline, waker_source& wakers,
+                       fleet::quota_link* link) {
     if (via.limits.empty()) return;
     limits_ = via.limits;
     deadline_ = deadline;
+    link_ = link;
     begin(original, via, wakers);
 }
 
@@ -23,10 +25,17 @@ void quota_gate::begin(const request& original, const route& via, waker_source& 
             {each->limiter.get(), original.key(each->settings.key, decoded_keys_[charges_.size()]), cost});
     }
     began_ = original.arrived;
-    request_.emplace(charges_, began_, &wakers, deadline_);
+    if (link_ == nullptr) {
+        request_.emplace(charges_, began_, &wakers, deadline_);
+        return;
+    }
+    names_.clear();
+    for (const limit* each : limits_) names_.push_back({each->settings.name, &each->settings.options});
+    shared_.emplace(*link_, fleet::bill{charges_, names_}, began_, wakers, deadline_);
 }
 
 quota quota_gate::poll(instant now) {
+    if (shared_) return poll_shared(now);
     if (!request_) return {.admitted = true};
     const quota answer = request_->poll(now);
     if (answer.wait_until || delay_) delay_ = now - began_;
@@ -34,7 +43,16 @@ quota quota_gate::poll(instant now) {
     return answer;
 }
 
+// Waiting for the store's answer is no delay to warn the caller of.
+quota quota_gate::poll_shared(instant now) {
+    const quota answer = shared_->poll(now);
+    if (shared_->was_queued() || delay_) delay_ = now - began_;
+    if (!answer.wait_until) shared_.reset();
+    return answer;
+}
+
 void quota_gate::reset() {
+    shared_.reset();
     request_.reset();
     charges_.clear();
     delay_.reset();

@@ -7,6 +7,7 @@
 
 #include <seawall/rate_limiter.hpp>
 
+#include "fleet/shared_request.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/request.hpp"
 
@@ -15,7 +16,9 @@ namespace seawall::sidecar {
 // Reused: `start` may follow `reset`.
 class quota_gate {
 public:
-    void start(const request& original, const route& via, instant deadline, waker_source& wakers);
+    // With a link, the limits are those of the whole fleet.
+    void start(const request& original, const route& via, instant deadline, waker_source& wakers,
+               fleet::quota_link* link);
     // Starts afresh, with only the limits that have no `overflow`.
     void start_overflowed(const request& original, const route& via, waker_source& wakers);
     // Ask until the answer is no longer a wait.
@@ -29,11 +32,15 @@ public:
 
 private:
     void begin(const request& original, const route& via, waker_source& wakers);
+    quota poll_shared(instant now);
 
     std::vector<const limit*> limits_;
     std::vector<std::string> decoded_keys_;
     std::vector<charge> charges_;
     std::optional<quota_request> request_;
+    fleet::quota_link* link_ = nullptr;
+    std::vector<fleet::named_limit> names_;
+    std::optional<fleet::shared_request> shared_;
     instant began_;
     instant deadline_;
     std::optional<duration> delay_;

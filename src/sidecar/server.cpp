@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "http/listener.hpp"
+#include "sidecar/fleet_member.hpp"
 #include "sidecar/look_out.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/pressure_sampler.hpp"
@@ -95,6 +96,7 @@ public:
         const auto queues = queues_.adopt(policy);
         plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr, queues);
         for (const auto& each : workers_) each->adopt(plan_);
+        if (!plan_->policy.store.url.empty()) join_fleet();
         sampler_ = sample_pressure(plan_->pressure, options_.read_pressure);
         for (const config::listener& settings : plan_->policy.listeners) listen(settings);
         lookout_ = look_out(*options_.journal, [this] { return view(); });
@@ -119,6 +121,7 @@ public:
         seen.bulkheads = now->bulkheads;
         seen.connections = connections_;
         seen.outputs = outputs_.status();
+        if (fleet_) seen.store = fleet_->status();
         seen.pressure = now->pressure->status();
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
@@ -198,6 +201,16 @@ private:
         });
     }
 
+    void join_fleet() {
+        fleet_.emplace(plan_->policy.store, journal(), [this] {
+            const std::shared_ptr<const plan> now = current_plan();
+            std::vector<pipeline> guards;
+            for (const dependency& each : now->dependencies) guards.push_back(each.guards);
+            return guards;
+        });
+        for (const auto& each : workers_) each->shared_quotas = &fleet_->quotas();
+    }
+
     bool stop_delivering(instant deadline) {
         const std::lock_guard one_at_a_time{reload_mutex_};
         return queues_.stop(deadline);
@@ -226,6 +239,7 @@ private:
     std::vector<std::unique_ptr<worker>> workers_;
     std::vector<std::unique_ptr<http::listener>> listeners_;
     queue_keeper queues_{workers_, options_.on_event};
+    std::optional<fleet_member> fleet_;  // it wakes the workers, so it ends before them
     std::vector<std::jthread> threads_;
     std::jthread sampler_;
     std::jthread lookout_;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include <seawall/rate_limiter.hpp>
 
 #include "config/guards.hpp"
+#include "fleet/link_status.hpp"
 #include "http/name_service.hpp"
 #include "net/address.hpp"
 #include "sidecar/statistics.hpp"
@@ -61,6 +63,7 @@ struct server_view {
     std::size_t connections = 0;
     pressure_status pressure;
     std::vector<telemetry::outlet_status> outputs;
+    std::optional<fleet::link_status> store;
 };
 
 class server {

@@ -28,6 +28,11 @@ bool outlasts_the_exchange(const http::field& line) {
 
 }  // namespace
 
+bool can_be_read_back(const http::request_head& head) {
+    constexpr std::size_t room_for_ours = 16;
+    return head.fields.size() + room_for_ours <= http::head_parser::max_fields;
+}
+
 void describe_request(const request& original, new_message& into) {
     const http::request_head& head = original.head;
     const std::string_view path =

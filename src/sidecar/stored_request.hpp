@@ -14,6 +14,9 @@
 
 namespace seawall::sidecar {
 
+// False if the fields that are added to a stored request would make more than any request may have.
+bool can_be_read_back(const http::request_head& head);
+
 // Fills in the subject and the context, once the payload is whole.
 void describe_request(const request& original, new_message& into);
 

@@ -38,6 +38,7 @@ public:
     http::inbound callers{loop, *this};
     http::outbound connections{loop};
     parcel_list parcels;
+    fleet::quota_link* shared_quotas = nullptr;  // with a `store`
 
 private:
     void on_request(http::stream_ptr<http::server_stream> caller, http::request_head& head) override;

@@ -1,0 +1,46 @@
+#include "sidecar/fleet_member.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "config/text.hpp"
+#include "fleet/forced_breakers.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+store::address store_address(const config::store_settings& settings) {
+    store::address where = store::parse_url(settings.url).value();
+    where.ca_file = settings.ca_file;
+    return where;
+}
+
+// The connection must not give up on an answer that requests are still willing to wait for.
+store::redis_options outlasting(duration patience) {
+    store::redis_options options;
+    options.timeout = std::max(options.timeout, patience);
+    options.connect_timeout = std::max(options.connect_timeout, patience);
+    return options;
+}
+
+void tell_store_health(telemetry::journal& journal, const std::string& fault) {
+    const bool down = !fault.empty();
+    const std::string text = down ? "store: each sidecar now counts its own limits: " + config::printable(fault)
+                                  : "store: limits are shared again";
+    journal.record({.severity = down ? telemetry::severity::critical : telemetry::severity::info,
+                    .kind = down ? "store_unavailable" : "store_available",
+                    .subject = "store",
+                    .text = text,
+                    .alert = true});
+}
+
+}  // namespace
+
+fleet_member::fleet_member(const config::store_settings& settings, telemetry::journal& journal,
+                           std::function<std::vector<pipeline>()> dependencies)
+    : quotas_{store_address(settings), settings.timeout, outlasting(settings.timeout),
+              [&journal](const std::string& fault) { tell_store_health(journal, fault); }},
+      forced_breakers_{fleet::share_forced_breakers(store_address(settings), std::move(dependencies))} {}
+
+}  // namespace seawall::sidecar
