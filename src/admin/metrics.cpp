@@ -40,6 +40,18 @@ void add_route(exposition& out, const labels& route, const sidecar::request_coun
     }
 }
 
+void add_tls(exposition& out, const sidecar::tls_status& status) {
+    const labels whose = with(label("side", status.side), "name", status.name);
+    const auto count = [&](std::string_view result, std::uint64_t value) {
+        out.counter("tls_handshakes_total", "TLS handshakes, by how they ended.", with(whose, "result", result), value);
+    };
+    count("full", status.full);
+    count("resumed", status.resumed);
+    count("failed", status.failed);
+    if (status.expiry == 0) return;
+    out.gauge("tls_expiry_timestamp_seconds", "When Seawall's own certificate expires.", whose, status.expiry);
+}
+
 void add_pressure(exposition& out, const pressure_status& status) {
     const auto& [memory, descriptors] = status.reading;
     out.gauge("memory_used_bytes", "Resident memory, without mapped files.", {}, memory.used);
@@ -70,6 +82,7 @@ std::string metrics_text(const snapshot& taken) {
                   label("dependency", name), share);
     }
     add_pressure(out, taken.pressure);
+    for (const sidecar::tls_status& each : taken.tls) add_tls(out, each);
     for (std::size_t index = 0; index < taken.queues.size(); ++index) {
         const auto& [name, status] = taken.queues[index];
         add_queue(out, label("queue", name), status, taken.queue_bounds[index]);

@@ -32,6 +32,7 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
     }
     taken.pressure = view.pressure;
     taken.store = view.store;
+    taken.tls = view.tls;
     for (std::size_t index = 0; index < view.queues.size(); ++index) {
         taken.queues.push_back({view.policy->queues[index].name, view.queues[index]->status()});
         taken.queue_bounds.push_back(view.policy->queues[index].options);

@@ -31,6 +31,7 @@ struct snapshot {
     std::vector<queue_options> queue_bounds{};  // of each queue
     std::vector<named<double>> brownouts{};     // the share of optional requests that each dependency is spared
     pressure_status pressure{};
+    std::vector<sidecar::tls_status> tls{};
     std::vector<telemetry::outlet_status> outputs{};
     std::optional<fleet::link_status> store{};
 };

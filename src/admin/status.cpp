@@ -123,6 +123,15 @@ std::string status_json(const snapshot& taken) {
     for (const auto& [name, address] : taken.listeners) listeners[name] = to_string(address);
     json::object brownouts;
     for (const auto& [name, share] : taken.brownouts) brownouts[name] = json::object{{"skipped_share", share}};
+    json::array tls;
+    for (const sidecar::tls_status& each : taken.tls) {
+        tls.push_back(json::object{{"side", each.side},
+                                   {"name", each.name},
+                                   {"full", each.full},
+                                   {"resumed", each.resumed},
+                                   {"failed", each.failed},
+                                   {"expires", each.expiry == 0 ? json::value() : json::value(each.expiry)}});
+    }
     return json::serialize(json::object{{"ready", taken.ready},
                                         {"connections", taken.connections},
                                         {"listeners", std::move(listeners)},
@@ -131,6 +140,7 @@ std::string status_json(const snapshot& taken) {
                                         {"bulkheads", as_json(taken.bulkheads)},
                                         {"brownouts", std::move(brownouts)},
                                         {"pressure", as_json(taken.pressure)},
+                                        {"tls", std::move(tls)},
                                         {"queues", as_json(taken.queues)},
                                         {"store", as_json(taken.store)},
                                         {"routes", as_json(taken.routes)},

@@ -118,6 +118,17 @@ void check_queues(const policy& loaded, report& found) {
     }
 }
 
+// Whoever writes `tls` believes that the traffic is encrypted.
+void check_tls(const policy& loaded, report& found) {
+    for (const dependency& each : loaded.dependencies) {
+        const std::string path = "dependencies." + each.name;
+        if (!each.tls.given || each.endpoints.empty() || std::ranges::any_of(each.endpoints, &endpoint::secure))
+            continue;
+        if (each.endpoints.size() != each.options.endpoints.size()) continue;
+        found.add(path + ".tls", "`tls` has no effect, because no endpoint starts with https://");
+    }
+}
+
 // Where the file's key differs from the engine's member.
 std::string_view key_for(std::string_view option) {
     if (option == "retry.delays") return "retry.backoff";
@@ -142,6 +153,7 @@ void check_consistency(policy& loaded, report& found) {
     check_addresses(loaded, found);
     check_routes(loaded, found);
     check_queues(loaded, found);
+    check_tls(loaded, found);
 }
 
 void check_options(const policy& loaded, report& found) {

@@ -174,15 +174,18 @@ binding dependency_keys(dependency& into, const defined_names& names) {
     pipeline_options& options = into.options;
     return section({
         {"endpoints", endpoint_list(into),
-         "`http://` URLs, each with an optional base path. Needed if a route sends here."},
+         "`http://` or `https://` URLs, each with an optional base path. Needed if a route sends here."},
         {"balance",
          choice(options.balance, {{"least-loaded", balance::least_loaded},
                                   {"round-robin", balance::round_robin},
                                   {"failover", balance::failover}}),
          "How an endpoint is picked. `failover` goes in listed order."},
         {"eject", eject_keys(options.eject), "Rests an endpoint that keeps failing."},
-        {"host", choice(into.host, {{"preserve", host_header::preserve}, {"endpoint", host_header::endpoint}}),
+        {"host",
+         choice(into.host, {{"preserve", host_header::preserve}, {"endpoint", host_header::endpoint}})
+             .by_default("`preserve`; for `https`, `endpoint`"),
          "Whether `Host` is the caller's or the endpoint's."},
+        {"tls", client_tls_keys(into.tls), "How `https` endpoints are checked, and what they are shown."},
         {"forwarded", flag(into.forwarded), "Whether to send `X-Forwarded-*`, `Via` and `Seawall-*` headers."},
         {"headers", header_keys(into.headers), "Changes to each request's headers."},
         {"idempotency_key", flag(into.idempotency_key),

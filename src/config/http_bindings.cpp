@@ -56,19 +56,21 @@ std::string_view read_endpoint(std::string_view text, endpoint& into) {
     if (!url || !url->has_authority()) {
         return "expected a URL such as http://127.0.0.1:9001/base, with spaces and non-ASCII text percent-encoded";
     }
-    if (url->scheme_id() == boost::urls::scheme::https) return "`https` is not supported by this version of Seawall";
-    if (url->scheme_id() != boost::urls::scheme::http) return "the URL must start with http://";
+    into.secure = url->scheme_id() == boost::urls::scheme::https;
+    if (!into.secure && url->scheme_id() != boost::urls::scheme::http)
+        return "the URL must start with http:// or https://";
     if (url->has_userinfo()) return "the URL cannot hold credentials; set an Authorization header under `headers`";
     if (url->has_query() || url->has_fragment()) return "the URL cannot have a query or a fragment";
 
     into.authority = lower_case(std::string{url->encoded_host_and_port()});
-    const auto address = net::parse_address(url->has_port() ? into.authority : into.authority + ":80");
+    const auto address =
+        net::parse_address(url->has_port() ? into.authority : into.authority + (into.secure ? ":443" : ":80"));
     if (!address || address->port == 0) return "the URL needs a host, and its port must be from 1 to 65535";
     if (!is_host(address->host)) return "the URL's host is neither a name nor an IP address";
     into.address = *address;
     into.base_path = std::string{url->encoded_path()};
     while (into.base_path.ends_with('/')) into.base_path.pop_back();
-    into.url = "http://" + net::to_string(into.address) + into.base_path;
+    into.url = (into.secure ? "https://" : "http://") + net::to_string(into.address) + into.base_path;
     return {};
 }
 

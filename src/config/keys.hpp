@@ -31,6 +31,10 @@ binding fact_keys(dependency_facts& into);
 binding fact_keys(route_facts& into);
 key waiver_key(std::vector<waiver>& into);
 binding file_path(std::string& into);
+binding server_tls_keys(server_tls& into);
+binding client_tls_keys(client_tls& into);
+// Every path under a `tls` key.
+std::vector<std::string*> tls_paths(policy& loaded);
 
 binding log_keys(log_options& into);
 binding trace_keys(trace_options& into);

@@ -34,6 +34,9 @@ policy load_file(const std::filesystem::path& file, unset_variables unset) {
     policy loaded = load_text(read_file(file), file.string(), unset);
     if (loaded.service.name.empty()) loaded.service.name = file.stem().string();
     const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+    for (std::string* path : tls_paths(loaded)) {
+        if (!path->empty()) *path = folder / *path;
+    }
     for (std::string* path : {&loaded.state_dir, &loaded.store.ca_file}) {
         if (!path->empty()) *path = folder / *path;
     }

@@ -34,9 +34,30 @@ struct network {
     unsigned bits = 128;
 };
 
+// Paths of PEM files. load_file makes them absolute, like the other paths under `tls`.
+struct certificate {
+    std::string cert{};
+    std::string key{};
+};
+
+struct server_tls {
+    certificate own{};
+    std::vector<certificate> others{};
+    std::string client_ca_file{};
+};
+
+struct client_tls {
+    bool given = false;
+    std::string ca_file{};
+    std::string server_name{};
+    bool verify = true;
+    certificate own{};  // may be empty
+};
+
 struct listener {
     std::string name = "default";
     net::address address{.port = 8080};  // port 0 takes a free one
+    std::optional<server_tls> tls{};
 };
 
 struct admin_settings {
@@ -56,6 +77,7 @@ struct inbound_settings {
     std::uint64_t max_header = 64 * kibibyte;
     std::uint64_t max_body = gibibyte;
     int max_connections = 16384;
+    int max_streams = 128;
 };
 
 // A Redis or Valkey server that sidecars share.
@@ -100,9 +122,11 @@ struct endpoint {
     net::address address{};
     std::string authority{};  // for a Host header
     std::string base_path{};  // percent-encoded, with no slash at its end; may be empty
+    bool secure = false;      // https
 };
 
-enum class host_header { preserve, endpoint };
+enum class host_header { by_scheme, preserve, endpoint };
+enum class http_version { automatic, http1, http2 };
 
 struct header_edits {
     net::header_list set{};  // never a framing or hop-by-hop header, but it may be Host
@@ -121,7 +145,9 @@ struct dependency {
     pipeline_options options{};         // its `endpoints` are the URLs below; its `bulkhead.within` is empty
     std::string within{};               // a shared bulkhead's name, or empty
     std::vector<endpoint> endpoints{};  // at least one if a route sends to it
-    host_header host = host_header::preserve;
+    host_header host = host_header::by_scheme;
+    http_version protocol = http_version::automatic;
+    client_tls tls{};
     bool forwarded = true;
     header_edits headers{};
     bool idempotency_key = false;

@@ -10,13 +10,17 @@ namespace seawall::config {
 namespace {
 
 binding listener_keys(listener& into) {
-    return either({
-        listen_address(into.address),
-        section({
-            {"address", listen_address(into.address), "Where this listener accepts connections.", required},
-            unsupported("tls"),
-        }),
-    });
+    return either(
+               {
+                   listen_address(into.address),
+                   section({
+                       {"address", listen_address(into.address), "Where this listener accepts connections.", required},
+                       {"tls", server_tls_keys(into.tls.emplace()), "Callers must use TLS."},
+                   }),
+               })
+        .then([&into](const input& from) {
+            if (!from.has("tls")) into.tls.reset();
+        });
 }
 
 binding listen_keys(std::vector<listener>& into) {

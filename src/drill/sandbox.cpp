@@ -35,6 +35,9 @@ sandbox::sandbox(const config::policy& policy, const launcher& launch, evil::ser
     for (auto& dependency : confined.dependencies) {
         auto& replicas = stand_ins_[dependency.name];
         dependency.options.endpoints.clear();
+        // The stand-ins speak plain HTTP/1.1, so the real certificates are never read.
+        dependency.tls = {};
+        dependency.protocol = config::http_version::http1;
         for (auto& endpoint : dependency.endpoints) {
             endpoint = endpoint_at(replicas.emplace_back(evil::behaviour::service, servers), endpoint.base_path);
             dependency.options.endpoints.push_back(endpoint.url);

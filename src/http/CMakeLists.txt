@@ -1,1 +1,1 @@
-seawall_library(http seawall_net fmt::fmt)
+seawall_library(http seawall_net fmt::fmt OpenSSL::SSL)

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 
 namespace seawall::http {
 
@@ -16,6 +17,11 @@ public:
     buffer() = default;
     buffer(const buffer&) = delete;
     buffer& operator=(const buffer&) = delete;
+    buffer(buffer&& other) noexcept
+        : storage_{std::move(other.storage_)},
+          capacity_{std::exchange(other.capacity_, 0)},
+          begin_{std::exchange(other.begin_, 0)},
+          end_{std::exchange(other.end_, 0)} {}
 
     std::string_view view() const { return {storage_.get() + begin_, size()}; }
     std::size_t size() const { return end_ - begin_; }

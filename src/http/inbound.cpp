@@ -35,6 +35,11 @@ public:
         if (!socket_.output.empty()) socket_.reset_on_close();
     }
 
+    // The handshake is part of the first head, and so has `header_timeout`.
+    void secure(std::shared_ptr<const tls_server> tls) {
+        socket_.secure(std::make_unique<tls_session>(std::move(tls), caller_.ip_text));
+    }
+
     void reject(rejection why, std::string_view detail) {
         begin_serving({});
         must_linger_ = true;
@@ -124,6 +129,9 @@ private:
         while (socket_.input.view().starts_with("\r\n")) socket_.input.consume(2);
         if (socket_.input.empty() || socket_.input.view() == "\r") return false;
 
+        if (socket_.tls() != nullptr && !std::exchange(caller_.secure, true)) {
+            caller_.certificate = socket_.tls()->peer_certificate();
+        }
         request_head& head = owner_.head_;
         const parsed_head parsed = parser_.parse(socket_.input.view(), owner_.limits.max_header, head);
         if (parsed.state == parsed_head::incomplete) return false;
@@ -234,8 +242,9 @@ inbound::~inbound() {
     connections_.clear_and_dispose([](entry* open) { delete static_cast<connection*>(open); });
 }
 
-void inbound::serve(descriptor accepted, const peer& caller) {
-    new connection{*this, std::move(accepted), caller};
+void inbound::serve(descriptor accepted, const peer& caller, std::shared_ptr<const tls_server> tls) {
+    auto* made = new connection{*this, std::move(accepted), caller};
+    if (tls) made->secure(std::move(tls));
 }
 
 void inbound::turn_away(descriptor accepted, const peer& caller) {

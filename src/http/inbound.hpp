@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string_view>
 
 #include <boost/intrusive/list.hpp>
@@ -11,6 +12,8 @@
 #include "http/stream.hpp"
 
 namespace seawall::http {
+
+class tls_server;
 
 enum class rejection { malformed, head_too_large, head_too_slow, too_many_connections };
 
@@ -42,7 +45,7 @@ public:
 
     inbound_limits limits;
 
-    void serve(descriptor accepted, const peer& caller);
+    void serve(descriptor accepted, const peer& caller, std::shared_ptr<const tls_server> tls = {});
     // Rejects the connection as one too many.
     void turn_away(descriptor accepted, const peer& caller);
 

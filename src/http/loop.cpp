@@ -49,8 +49,16 @@ void loop::post(std::function<void()> task) {
 }
 
 bool loop::watch(const descriptor& file, watcher& target) {
+    return control(EPOLL_CTL_ADD, file, target);
+}
+
+bool loop::rewatch(const descriptor& file, watcher& target) {
+    return control(EPOLL_CTL_MOD, file, target);
+}
+
+bool loop::control(int operation, const descriptor& file, watcher& target) {
     epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, .data = {.ptr = &target}};
-    return ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, file.get(), &interest) == 0;
+    return ::epoll_ctl(epoll_.get(), operation, file.get(), &interest) == 0;
 }
 
 void loop::forget(const watcher& target) {

@@ -101,12 +101,15 @@ public:
 
     // False, with errno set, if the kernel refuses. Closing the descriptor and calling `forget` ends the watch.
     bool watch(const descriptor& file, watcher& target);
+    // Moves the watch to another target, which then hears how things stand.
+    bool rewatch(const descriptor& file, watcher& target);
     void forget(const watcher& target);
 
 private:
     friend timer;
 
     void on_events(std::uint32_t epoll_events) override;
+    bool control(int operation, const descriptor& file, watcher& target);
     int milliseconds_to_next_timer() const;
     void fire_timers();
 

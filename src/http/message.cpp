@@ -24,6 +24,7 @@ constexpr auto known_names = std::to_array<std::pair<std::string_view, known>>({
     {"connection", known::connection},
     {"keep-alive", known::keep_alive},
     {"set-cookie", known::set_cookie},
+    {"client-cert", known::client_cert},
     {"retry-after", known::retry_after},
     {"content-type", known::content_type},
     {"grpc-timeout", known::grpc_timeout},

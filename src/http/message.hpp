@@ -15,6 +15,7 @@ enum class known : std::uint8_t {
     age,
     authorization,
     cache_control,
+    client_cert,
     connection,
     content_length,
     content_type,

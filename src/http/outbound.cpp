@@ -10,8 +10,9 @@ namespace seawall::http {
 // Owned by its stream's user, or by the pool while it is idle.
 class outbound::connection final : public http1_stream<client_stream>, public entry {
 public:
-    connection(outbound& owner, const address& where) : http1_stream{owner.loop_, where}, owner_{owner} {
-        entry::peer = where;
+    connection(outbound& owner, const destination& where) : http1_stream{owner.loop_, where.peer}, owner_{owner} {
+        key = owner.wanted_;
+        if (where.tls != nullptr) socket_.secure(std::make_unique<tls_session>(where));
     }
 
     // Input on an idle connection is a close, or a response to nothing. Either makes it useless.
@@ -33,6 +34,7 @@ public:
     }
 
     int error() const override { return socket_.error(); }
+    tls_failure handshake_failure() const override { return socket_.tls() ? socket_.tls()->failure() : tls_failure{}; }
 
     void begin_request(std::string_view method, std::string_view target, std::string_view authority) override {
         head_request_ = method == "HEAD";
@@ -59,7 +61,7 @@ public:
         return socket_.exhausted() ? progress::broken : progress::wait;
     }
 
-    bool sent_anything() const override { return socket_.bytes_sent() > sent_before_; }
+    bool sent_anything() const override { return socket_.bytes_sent() > sent_before_ && !handshake_failure(); }
     bool lost_to_idle_close() const override { return reused_ && !heard_ && socket_.exhausted(); }
 
 private:
@@ -116,24 +118,27 @@ outbound::~outbound() {
     idle_.clear_and_dispose([](entry* idle) { delete static_cast<connection*>(idle); });
 }
 
-stream_ptr<client_stream> outbound::open(const address& peer, reuse policy, observer& user) {
+stream_ptr<client_stream> outbound::open(const destination& where, reuse policy, observer& user) {
+    wanted_.peer = where.peer;
+    wanted_.tls_id = where.tls != nullptr ? where.tls->id : 0;
+    wanted_.server_name = where.server_name;
     connection* chosen = nullptr;
-    while (policy != reuse::never && (chosen = take_idle(peer)) != nullptr) {
+    while (policy != reuse::never && (chosen = take_idle(wanted_)) != nullptr) {
         if (chosen->still_usable(policy == reuse::checked)) {
             chosen->begin_reuse();
             break;
         }
         delete chosen;
     }
-    if (chosen == nullptr) chosen = new connection{*this, peer};
+    if (chosen == nullptr) chosen = new connection{*this, where};
     chosen->observe(user);
     return stream_ptr<client_stream>{chosen};
 }
 
 // The most recently used, so that a surplus grows old and expires.
-outbound::connection* outbound::take_idle(const address& peer) {
-    const auto after = idle_.upper_bound(peer);
-    if (after == idle_.begin() || std::prev(after)->peer != peer) return nullptr;
+outbound::connection* outbound::take_idle(const pool_key& key) {
+    const auto after = idle_.upper_bound(key);
+    if (after == idle_.begin() || std::prev(after)->key != key) return nullptr;
     entry& newest = *std::prev(after);
     idle_.erase(idle_.iterator_to(newest));
     return static_cast<connection*>(&newest);

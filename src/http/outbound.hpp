@@ -5,7 +5,7 @@
 
 #include <boost/intrusive/set.hpp>
 
-#include "http/address.hpp"
+#include "http/destination.hpp"
 #include "http/loop.hpp"
 #include "http/stream.hpp"
 
@@ -30,22 +30,23 @@ public:
     // Every stream must have been released.
     ~outbound();
 
-    stream_ptr<client_stream> open(const address& peer, reuse policy, observer& user);
+    stream_ptr<client_stream> open(const destination& where, reuse policy, observer& user);
 
 private:
     class connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
     struct entry : boost::intrusive::set_base_hook<> {
-        address peer;
+        pool_key key;
     };
-    struct peer_of {
-        using type = address;
-        const address& operator()(const entry& idle) const { return idle.peer; }
+    struct key_of {
+        using type = pool_key;
+        const pool_key& operator()(const entry& idle) const { return idle.key; }
     };
 
-    connection* take_idle(const address& peer);
+    connection* take_idle(const pool_key& key);
 
     loop& loop_;
-    boost::intrusive::multiset<entry, boost::intrusive::key_of_value<peer_of>> idle_;
+    boost::intrusive::multiset<entry, boost::intrusive::key_of_value<key_of>> idle_;
+    pool_key wanted_;  // kept for the memory of its strings
 };
 
 }  // namespace seawall::http

@@ -37,12 +37,12 @@ descriptor open_tcp(const address& where) {
 }
 
 socket::socket(loop& owner, observer& target, descriptor accepted)
-    : loop_{owner}, observer_{target}, file_{std::move(accepted)}, connected_{true}, writable_{true} {
+    : loop_{owner}, observer_{&target}, file_{std::move(accepted)}, connected_{true}, writable_{true} {
     if (!loop_.watch(file_, *this)) fail(errno);
 }
 
 socket::socket(loop& owner, observer& target, const address& peer)
-    : loop_{owner}, observer_{target}, file_{open_tcp(peer)} {
+    : loop_{owner}, observer_{&target}, file_{open_tcp(peer)} {
     sockaddr_storage native;
     const socklen_t size = peer.to_native(native);
     const bool begun =
@@ -50,16 +50,32 @@ socket::socket(loop& owner, observer& target, const address& peer)
     if (!begun || !loop_.watch(file_, *this)) fail(errno);
 }
 
+socket::socket(socket& earlier, observer& target) : socket{std::move(earlier)} {
+    observer_ = &target;
+    if (!loop_.rewatch(file_, *this)) fail(errno);
+}
+
+socket::~socket() {
+    if (tls_) close_secured();
+    loop_.forget(*this);
+}
+
 bool socket::receive() {
     if (!readable_ || exhausted_) return false;
-    const std::span<char> room = input.prepare(buffer::block_size / 4);
+    if (tls_) return receive_secured();
+    const std::size_t count = read_into(input.prepare(buffer::block_size / 4));
+    input.commit(count);
+    if (count == 0) input.trim();
+    return count > 0;
+}
+
+std::size_t socket::read_into(std::span<char> room) {
     const ssize_t count = ::recv(file_.get(), room.data(), room.size(), 0);
     if (count > 0) {
-        input.commit(count);
         last_activity_ = loop_.now();
         // A short read has emptied the kernel's queue, but a close that came with the data raises no second event.
         readable_ = std::cmp_equal(count, room.size()) || hung_up_;
-        return true;
+        return count;
     }
     readable_ = false;
     if (count == 0) {
@@ -67,8 +83,7 @@ bool socket::receive() {
     } else if (errno != EAGAIN) {
         fail(errno);
     }
-    input.trim();
-    return false;
+    return 0;
 }
 
 bool socket::probe() {
@@ -77,19 +92,14 @@ bool socket::probe() {
 }
 
 void socket::flush(std::string_view more) {
-    if (writable_ && !send_failed_ && output.size() + more.size() > 0) {
-        const ssize_t count = send_both(file_, output.view(), more);
-        if (count > 0) {
-            const std::size_t from_output = std::min<std::size_t>(count, output.size());
-            output.consume(from_output);
-            more.remove_prefix(count - from_output);
-            bytes_sent_ += count;
-            last_activity_ = loop_.now();
-        } else if (errno != EAGAIN) {
-            // Input stays open: a peer that refuses an upload has often said why. EPIPE follows an orderly close.
-            if (errno != EPIPE) error_ = errno;
-            send_failed_ = hung_up_ = readable_ = true;
-        }
+    if (tls_) {
+        more = flush_secured(more);
+    } else if (writable_ && !send_failed_ && output.size() + more.size() > 0) {
+        const std::size_t count = write_out(output.view(), more);
+        const std::size_t from_output = std::min(count, output.size());
+        output.consume(from_output);
+        more.remove_prefix(count - from_output);
+        bytes_sent_ += count;
         writable_ = output.empty() && more.empty();
     }
     if (send_failed_) return output.clear();
@@ -97,11 +107,29 @@ void socket::flush(std::string_view more) {
     output.trim();
 }
 
+std::size_t socket::write_out(std::string_view first, std::string_view second) {
+    const ssize_t count = send_both(file_, first, second);
+    if (count > 0) {
+        last_activity_ = loop_.now();
+        return count;
+    }
+    if (errno != EAGAIN) {
+        // Input stays open: a peer that refuses an upload has often said why. EPIPE follows an orderly close.
+        if (errno != EPIPE) error_ = errno;
+        send_failed_ = hung_up_ = readable_ = true;
+    }
+    return 0;
+}
+
 void socket::shut_down_output() {
+    output_shut_ = true;
+    if (tls_) tls_->say_goodbye();
+    if (tls_ && !tls_->wire.empty()) return flush();
     ::shutdown(file_.get(), SHUT_WR);
 }
 
 void socket::reset_on_close() {
+    if (tls_) tls_->abandon("it was given up");
     const linger at_once{.l_onoff = 1, .l_linger = 0};
     ::setsockopt(file_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
@@ -117,9 +145,10 @@ void socket::on_events(std::uint32_t epoll_events) {
         hung_up_ |= (epoll_events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0;
         readable_ |= hung_up_ || (epoll_events & EPOLLIN) != 0;
         writable_ |= (epoll_events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) != 0;
-        if (!output.empty()) flush();
+        if (!output.empty() || (tls_ && !tls_->wire.empty())) flush();
+        if (tls_ && (tls_->handshaking() || tls_->failure())) shake_hands();
     }
-    observer_.on_ready();
+    observer_->on_ready();
 }
 
 void socket::fail(int code) {

@@ -1,13 +1,16 @@
-// A buffered, non-blocking TCP connection. It remembers what the kernel last said about readiness, so it makes no
-// call that is bound to fail: a proxied request costs two reads and two writes.
+// A buffered, non-blocking connection, plain or secure. It remembers what the kernel last said about readiness, so it
+// makes no call that is bound to fail: a proxied request costs two reads and two writes.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string_view>
 
 #include "http/address.hpp"
 #include "http/buffer.hpp"
 #include "http/loop.hpp"
+#include "http/tls_session.hpp"
 
 namespace seawall::http {
 
@@ -16,9 +19,15 @@ public:
     socket(loop& owner, observer& target, descriptor accepted);
     // Begins to connect. A failure shows in `error`, at once or later.
     socket(loop& owner, observer& target, const address& peer);
+    // Takes the connection over, for another protocol. `earlier` is then fit only to be destroyed.
+    socket(socket& earlier, observer& target);
     socket(const socket&) = delete;
     socket& operator=(const socket&) = delete;
-    ~socket() { loop_.forget(*this); }
+    ~socket();
+
+    // Straight after construction. `input` and `output` hold plaintext all the same.
+    void secure(std::unique_ptr<tls_session> session);
+    const tls_session* tls() const { return tls_.get(); }
 
     buffer input;
     buffer output;
@@ -34,13 +43,13 @@ public:
     // Makes closing send a reset, which no peer can mistake for the end of a message.
     void reset_on_close();
 
-    bool connected() const { return connected_; }
+    bool connected() const { return connected_ && (!tls_ || tls_->can_encrypt()); }
     bool may_read() const { return readable_ && !exhausted_; }
     // The peer has closed or reset, though there may be input left to read.
     bool hung_up() const { return hung_up_; }
     // All input has been read, and no more will come.
     bool exhausted() const { return exhausted_; }
-    bool congested() const { return !writable_ && !output.empty(); }
+    bool congested() const { return !output.empty() && (!writable_ || (tls_ && tls_->handshaking())); }
     bool can_send() const { return !send_failed_; }
     // The errno that broke the connection; 0 after an orderly close.
     int error() const { return error_; }
@@ -48,12 +57,26 @@ public:
     instant last_activity() const { return last_activity_; }
 
 private:
+    socket(socket&&) = default;
+
     void on_events(std::uint32_t epoll_events) override;
     void fail(int code);
+    std::size_t read_into(std::span<char> room);
+    std::size_t write_out(std::string_view first, std::string_view second);
+
+    // In socket_tls.cpp.
+    void shake_hands();
+    bool receive_secured();
+    void receive_batch();
+    // Gives what is left of `more`.
+    std::string_view flush_secured(std::string_view more);
+    void close_secured();
 
     loop& loop_;
-    observer& observer_;
+    observer* observer_;
     descriptor file_;
+    std::unique_ptr<tls_session> tls_;
+    std::size_t encrypted_ = 0;  // how much of `output` is on its way as ciphertext
     int error_ = 0;
     std::uint64_t bytes_sent_ = 0;
     instant last_activity_ = loop_.now();
@@ -63,6 +86,7 @@ private:
     bool hung_up_ = false;
     bool exhausted_ = false;
     bool send_failed_ = false;
+    bool output_shut_ = false;
 };
 
 // A TCP socket for that kind of address, with the options that all of ours have. Accepted sockets inherit them.

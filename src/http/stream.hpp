@@ -10,6 +10,7 @@
 #include "http/address.hpp"
 #include "http/loop.hpp"
 #include "http/message.hpp"
+#include "http/tls_failure.hpp"
 
 namespace seawall::http {
 
@@ -63,6 +64,8 @@ struct peer {
     ip_address ip;
     std::string ip_text;
     std::size_t listener = 0;
+    bool secure = false;
+    std::string certificate{};  // a verified client certificate, as base64 of its DER
 };
 
 // A request that a caller sent us.
@@ -89,6 +92,8 @@ public:
     virtual progress connecting() const = 0;
     // The errno behind `broken`, or 0.
     virtual int error() const = 0;
+    // Set if the handshake failed, which can come to light after `connecting` was done.
+    virtual tls_failure handshake_failure() const = 0;
 
     virtual void begin_request(std::string_view method, std::string_view target, std::string_view authority) = 0;
     // Asks for 100 Continue, or for trailers, as the original request did.

@@ -54,7 +54,11 @@ void attempt::start(const step& order) {
     }
 
     const bool can_resend = may_repeat(call_.terms.options, true) && !call_.original.head.body.has_body;
-    dialer_.start(*endpoint_, can_resend ? http::reuse::any : http::reuse::checked, now() + settings().timeout.connect);
+    dial(can_resend ? http::reuse::any : http::reuse::checked);
+}
+
+void attempt::dial(http::reuse policy) {
+    dialer_.start(*call_.terms.to, *endpoint_, http::protocol::http1, policy, now() + settings().timeout.connect);
 }
 
 void attempt::advance() {
@@ -160,6 +164,7 @@ void attempt::read_head() {
 
 // Losing a pooled connection says nothing about the dependency, so it costs no attempt and no budget.
 void attempt::resend_or_fail() {
+    if (const auto refused = stream_->handshake_failure()) return fail(problem_for(refused), transport_failure);
     if (!stream_->lost_to_idle_close() || !call_.original.body.replayable() ||
         !may_repeat(call_.terms.options, reached())) {
         return fail(closed_early, transport_failure);
@@ -167,7 +172,7 @@ void attempt::resend_or_fail() {
     hang_up();
     if (std::exchange(uploading_, false)) call_.engine->uploaded(id(), now());
     stage_ = stage::connecting;
-    dialer_.start(*endpoint_, http::reuse::never, now() + settings().timeout.connect);
+    dial(http::reuse::never);
     connect();
 }
 

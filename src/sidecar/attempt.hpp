@@ -72,6 +72,7 @@ public:
 private:
     enum class stage : std::uint8_t { over, connecting, awaiting_head, holding, answered, whole };
 
+    void dial(http::reuse policy);
     void connect();
     void send_head();
     void send_body();

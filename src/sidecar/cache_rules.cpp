@@ -168,8 +168,9 @@ std::shared_ptr<cached_response> make_entry(const http::field_list& request, uns
     const bool is_public = control.is_public || control.s_maxage;
     const auto lifetime = lifetime_of(control, response);
     auto vary = vary_of(response);
+    const bool has_credentials = request.has(http::known::authorization) || request.has(http::known::client_cert);
     if (std::ranges::find(statuses, status) == statuses.end() || is_personal(response) || !lifetime || !vary ||
-        (request.has(http::known::authorization) && !is_public && !control.must_revalidate)) {
+        (has_credentials && !is_public && !control.must_revalidate)) {
         return nullptr;
     }
 

@@ -7,7 +7,16 @@ namespace seawall::sidecar {
 
 using http::progress;
 
-void dialer::start(const endpoint& where, http::reuse policy, instant deadline) {
+void dialer::start(const dependency& to, const endpoint& where, http::protocol wanted, http::reuse policy,
+                   instant deadline) {
+    destination_.protocol = wanted;
+    destination_.tls = where.settings.secure ? to.tls : nullptr;
+    destination_.server_name = {};
+    if (where.settings.secure) {
+        const std::string& given = to.settings.tls.server_name;
+        destination_.server_name = given.empty() ? where.settings.address.host : given;
+    }
+    handshake_ = {};
     where_ = &where;
     policy_ = policy;
     deadline_ = deadline;
@@ -26,16 +35,26 @@ progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant 
             if (!choice_.ip) return progress::broken;
             // An address that swallows packets must leave time for the next one.
             wake_at_ = choice_.last ? deadline_ : now + (deadline_ - now) / 2;
-            stream = connections_.open({*choice_.ip, where_->settings.address.port}, policy_, user_);
+            destination_.peer = {*choice_.ip, where_->settings.address.port};
+            stream = connections_.open(destination_, policy_, user_);
         }
         const progress state = stream->connecting();
         if (state == progress::done && alternative_ > 0) where_->host.prefer(*choice_.ip);
         if (state == progress::done || (state == progress::wait && now < wake_at_)) return state;
 
         error_ = state == progress::wait ? ETIMEDOUT : stream->error();
+        if (const auto failed = stream->handshake_failure()) handshake_ = failed;
         stream.reset();
         if (choice_.last) return progress::broken;
     }
+}
+
+problem problem_for(const http::tls_failure& handshake) {
+    using kind = http::tls_failure::kind;
+    problem why{.reason = ending::connect_failed, .detail = handshake.cause, .proxy_error = "tls_protocol_error"};
+    if (handshake.what == kind::certificate) why.proxy_error = "tls_certificate_error";
+    if (handshake.what == kind::alert) why.proxy_error = "tls_alert_received";
+    return why;
 }
 
 problem dialer::failure() const {
@@ -43,6 +62,7 @@ problem dialer::failure() const {
         return problem{.reason = ending::connect_failed, .detail = detail, .proxy_error = proxy_error};
     };
     if (our_fault()) return because("the sidecar is out of file descriptors", "proxy_internal_error");
+    if (handshake_) return problem_for(handshake_);
     switch (error_) {
         case 0: return because("the endpoint's name has no address", "dns_error");
         case ECONNREFUSED: return because("the connection was refused", "connection_refused");

@@ -13,7 +13,8 @@ class dialer {
 public:
     dialer(http::outbound& connections, http::observer& user) : connections_{connections}, user_{user} {}
 
-    void start(const endpoint& where, http::reuse policy, instant deadline);
+    void start(const dependency& to, const endpoint& where, http::protocol wanted, http::reuse policy,
+               instant deadline);
     // `done` with a connected `stream`, `wait`, or `broken` with a `failure`.
     http::progress advance(http::stream_ptr<http::client_stream>& stream, instant now);
     instant wake_at() const { return wake_at_; }
@@ -25,12 +26,16 @@ private:
     http::outbound& connections_;
     http::observer& user_;
     const endpoint* where_ = nullptr;
+    http::destination destination_;
     http::reuse policy_ = http::reuse::any;
     instant deadline_;
     instant wake_at_;
     std::size_t alternative_ = 0;
     http::host::choice choice_;
     int error_ = 0;  // an errno; 0 if the name has no address
+    http::tls_failure handshake_;
 };
+
+problem problem_for(const http::tls_failure& handshake);
 
 }  // namespace seawall::sidecar

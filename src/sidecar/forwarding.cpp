@@ -46,8 +46,10 @@ private:
         if (!edits_.set.empty()) {
             if (const auto fixed = net::find_header(edits_.set, "Host")) return *fixed;
         }
-        const bool preserve = what_.to.host == config::host_header::preserve && !head_.authority.empty();
-        return preserve ? head_.authority : what_.where.authority;
+        const bool preserve = what_.to.host == config::host_header::by_scheme
+                                  ? !what_.where.secure
+                                  : what_.to.host == config::host_header::preserve;
+        return preserve && !head_.authority.empty() ? head_.authority : what_.where.authority;
     }
 
     bool passes_as_it_is(const http::field& line) const {
@@ -58,6 +60,7 @@ private:
             case seawall_timeout_ms:
             case via:
             case x_forwarded_for: return false;
+            case client_cert: return what_.to.forwarded;
             case x_forwarded_host:
             case x_forwarded_proto: return what_.to.forwarded && what_.original.from_trusted_proxy;
             case authorization:
@@ -73,10 +76,11 @@ private:
 
     void add_forwarding_fields() {
         const request& original = what_.original;
+        const http::peer& from = original.caller->caller();
         const auto is_passed = [&](http::known id) { return original.from_trusted_proxy && head_.fields.has(id); };
 
-        add("X-Forwarded-For", earlier_items(http::known::x_forwarded_for).append(original.caller->caller().ip_text));
-        if (!is_passed(http::known::x_forwarded_proto)) add("X-Forwarded-Proto", "http");
+        add("X-Forwarded-For", earlier_items(http::known::x_forwarded_for).append(from.ip_text));
+        if (!is_passed(http::known::x_forwarded_proto)) add("X-Forwarded-Proto", from.secure ? "https" : "http");
         if (!is_passed(http::known::x_forwarded_host) && !head_.authority.empty())
             add("X-Forwarded-Host", head_.authority);
         add("Via", earlier_items(http::known::via).append(head_.version).append(" seawall"));

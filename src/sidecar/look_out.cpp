@@ -3,13 +3,15 @@
 #include <utility>
 
 #include "config/policy.hpp"
+#include "sidecar/credentials.hpp"
 #include "telemetry/lookout.hpp"
 #include "toolkit/ticker.hpp"
 
 namespace seawall::sidecar {
 
 std::jthread look_out(telemetry::journal& events, std::function<server_view()> view) {
-    auto look = [lookout = telemetry::lookout{events}, view = std::move(view)](const std::stop_token&) mutable {
+    auto look = [lookout = telemetry::lookout{events}, view = std::move(view), &events,
+                 expiring = std::set<std::string>{}](const std::stop_token&) mutable {
         const server_view seen = view();
         std::vector<telemetry::limit_reading> limits;
         for (std::size_t index = 0; index < seen.limits.size(); ++index) {
@@ -24,6 +26,7 @@ std::jthread look_out(telemetry::journal& events, std::function<server_view()> v
             queues.push_back({settings.name, seen.queues[index]->status(), settings.options});
         }
         lookout.look(queues);
+        warn_of_expiry(seen.tls, events, expiring);
     };
     return detail::start_ticking(telemetry::lookout::period, steady_time(), std::move(look));
 }

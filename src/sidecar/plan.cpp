@@ -36,8 +36,8 @@ const endpoint* dependency::find_endpoint(std::string_view url, std::size_t like
 }
 
 plan::plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous,
-           const std::vector<std::shared_ptr<durable_queue>>& stored)
-    : policy{std::move(loaded)}, routers(policy.listeners.size()) {
+           const std::vector<std::shared_ptr<durable_queue>>& stored, std::shared_ptr<const credentials> certificates)
+    : policy{std::move(loaded)}, tls{std::move(certificates)}, routers(policy.listeners.size()) {
     pressure = previous ? previous->pressure : std::make_shared<pressure_guard>();
     pressure->reconfigure(policy.pressure);
     bulkheads = config::make_bulkheads(policy, previous ? previous->bulkheads : bulkheads);
@@ -71,6 +71,7 @@ void plan::add_dependency(const config::dependency& settings, const server_optio
 
     dependency added{settings, old ? old->guards : pipeline{settings.name, guards, {.on_event = options.on_event}},
                      old ? old->open_streams : std::make_shared<std::atomic<int>>()};
+    added.tls = tls->of_dependency(settings.name);
     added.optional_work = old ? old->optional_work : std::make_shared<brownout>();
     for (const config::endpoint& where : settings.endpoints) {
         // A name keeps its last good answer across a reload.

@@ -12,6 +12,7 @@
 
 #include "config/policy.hpp"
 #include "http/host.hpp"
+#include "sidecar/credentials.hpp"
 #include "sidecar/router.hpp"
 #include "sidecar/server.hpp"
 
@@ -30,6 +31,7 @@ struct dependency {
     std::shared_ptr<std::atomic<int>> open_streams;
     std::vector<endpoint> endpoints{};
     std::shared_ptr<brownout> optional_work{};
+    http::tls_client* tls = nullptr;  // for its secure endpoints
 
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
@@ -75,13 +77,14 @@ class plan {
 public:
     // Reconfigures and takes over the guards of `previous` that keep their names.
     plan(config::policy loaded, const server_options& options, std::size_t workers, const plan* previous,
-         const std::vector<std::shared_ptr<durable_queue>>& stored);
+         const std::vector<std::shared_ptr<durable_queue>>& stored, std::shared_ptr<const credentials> certificates);
     plan(const plan&) = delete;
     plan& operator=(const plan&) = delete;
 
     const message_queue* find_queue(std::string_view name) const;
 
     const config::policy policy;
+    const std::shared_ptr<const credentials> tls;
     std::shared_ptr<pressure_guard> pressure;
     std::vector<server_view::shared_bulkhead> bulkheads;
     std::vector<limit> limits;

@@ -66,6 +66,7 @@ bool is_looping(const http::field_list& fields) {
 std::optional<problem> request::interpret(std::span<const config::network> trusted_proxies, random_source& random) {
     find_or_make_id(random);
     identify_client(trusted_proxies);
+    state_certificate();
     if (const auto mistake = target.assign(head.target)) return problem{.detail = *mistake};
 
     attempt = 1;
@@ -97,6 +98,17 @@ void request::identify_client(std::span<const config::network> trusted_proxies) 
             list = list.substr(0, start == 0 ? 0 : start - 1);
         }
     }
+}
+
+// As a field (RFC 9440), the caller's certificate is forwarded, queued and told apart like any other credential.
+void request::state_certificate() {
+    if (head.fields.has(known::client_cert)) {
+        if (from_trusted_proxy) return;
+        head.fields.remove("Client-Cert");
+    }
+    const std::string& shown = caller->caller().certificate;
+    if (shown.empty()) return;
+    head.fields.add({known::client_cert, "Client-Cert", certificate_.assign(":").append(shown).append(":")});
 }
 
 void request::find_or_make_id(random_source& random) {

@@ -47,12 +47,14 @@ public:
 
 private:
     void identify_client(std::span<const config::network> trusted_proxies);
+    void state_certificate();
     void find_or_make_id(random_source& random);
     std::optional<problem> read_deadline();
     std::optional<std::string_view> header(std::string_view name, std::string& storage) const;
     std::optional<std::string_view> value_of(const config::request_key& which, std::string& storage) const;
 
     http::ip_address client_;
+    std::string certificate_;
     std::array<char, 32> made_id_{};
 };
 

@@ -93,8 +93,9 @@ public:
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
             workers_.back()->outputs = &outputs_;
         }
+        const auto tls = std::make_shared<const credentials>(policy, options_.journal, nullptr);
         const auto queues = queues_.adopt(policy);
-        plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr, queues);
+        plan_ = std::make_shared<plan>(std::move(policy), options_, count, nullptr, queues, tls);
         for (const auto& each : workers_) each->adopt(plan_);
         if (!plan_->policy.store.url.empty()) join_fleet();
         sampler_ = sample_pressure(plan_->pressure, options_.read_pressure);
@@ -119,6 +120,7 @@ public:
         server_view seen;
         seen.policy = {now, &now->policy};
         seen.bulkheads = now->bulkheads;
+        seen.tls = now->tls->status(now->policy);
         seen.connections = connections_;
         seen.outputs = outputs_.status();
         if (fleet_) seen.store = fleet_->status();
@@ -159,8 +161,10 @@ public:
             throw std::runtime_error{"a change to `" + *key + "` needs a restart"};
         }
         const telemetry::opened_outputs opened = open_outputs(policy);
+        const auto tls = std::make_shared<const credentials>(policy, options_.journal, old->tls.get());
         const auto queues = queues_.adopt(policy);
-        const auto next = std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get(), queues);
+        const auto next =
+            std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get(), queues, tls);
         for (const auto& each : workers_) run_on(*each, [&] { each->adopt(next); });
         outputs_.reconfigure(opened);
         const std::lock_guard lock{mutex_};
@@ -191,13 +195,15 @@ private:
         constexpr std::size_t max_turned_away = 256;
         worker& first = *workers_.front();
         const std::size_t allowed = first.current_plan()->policy.inbound.max_connections;
-        if (connections_ >= allowed + max_turned_away) return;
+        const auto& tls = first.current_plan()->tls->listeners[caller.listener];
+        // Over TLS it would take a handshake as well, which is the last thing to spend on a flood.
+        if (connections_ >= allowed + (tls ? 0 : max_turned_away)) return;
         if (++connections_ > allowed) return first.callers.turn_away(std::move(accepted), caller);
 
         worker& chosen = *workers_[dealt_++ % workers_.size()];
-        if (&chosen == &first) return first.callers.serve(std::move(accepted), caller);
-        chosen.loop.post([&chosen, caller, file = std::make_shared<http::descriptor>(std::move(accepted))] {
-            chosen.callers.serve(std::move(*file), caller);
+        if (&chosen == &first) return first.callers.serve(std::move(accepted), caller, tls);
+        chosen.loop.post([&chosen, caller, tls, file = std::make_shared<http::descriptor>(std::move(accepted))] {
+            chosen.callers.serve(std::move(*file), caller, tls);
         });
     }
 

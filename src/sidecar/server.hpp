@@ -19,6 +19,7 @@
 #include "http/name_service.hpp"
 #include "net/address.hpp"
 #include "sidecar/statistics.hpp"
+#include "sidecar/tls_status.hpp"
 #include "telemetry/outlet_status.hpp"
 
 namespace seawall::config {
@@ -61,6 +62,7 @@ struct server_view {
     std::vector<std::shared_ptr<durable_queue>> queues;
     request_counts unrouted;  // malformed, or matching no route
     std::size_t connections = 0;
+    std::vector<tls_status> tls;
     pressure_status pressure;
     std::vector<telemetry::outlet_status> outputs;
     std::optional<fleet::link_status> store;

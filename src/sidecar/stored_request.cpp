@@ -40,8 +40,9 @@ void describe_request(const request& original, new_message& into) {
     into.subject = fmt::format("{} {}{}", head.method, path, original.target.query());
 
     const auto out = std::back_inserter(into.context);
-    fmt::format_to(out, "http {} {}\r\nHost: {}\r\n", original.caller->caller().ip_text,
-                   original.from_trusted_proxy ? "trusted" : "direct", head.authority);
+    fmt::format_to(out, "http {} {}{}\r\nHost: {}\r\n", original.caller->caller().ip_text,
+                   original.from_trusted_proxy ? "trusted" : "direct", original.caller->caller().secure ? " tls" : "",
+                   head.authority);
     for (const http::field& line : head.fields) {
         if (outlasts_the_exchange(line)) fmt::format_to(out, "{}: {}\r\n", line.name, line.value);
     }
@@ -64,7 +65,8 @@ std::optional<request_origin> read_request(const message& stored, http::request_
     if (!ip || parsed.state != http::parsed_head::complete || head.body.length.value_or(0) != stored.payload.size()) {
         return std::nullopt;
     }
-    return request_origin{{*ip, ip->text()}, origin == "trusted"};
+    return request_origin{{.ip = *ip, .ip_text = ip->text(), .secure = origin.ends_with(" tls")},
+                          origin.starts_with("trusted")};
 }
 
 stored_answer begin_answer(const http::response_head& head) {

@@ -76,10 +76,9 @@ TEST(problems, stop_at_a_hundred) {
 
 TEST(problems, name_what_this_version_does_not_support) {
     const std::string words = "is not supported by this version";
-    expect_refused(as_file, {{"identity: {}", words},
-                             {"listen: {a: {address: 'a:1', tls: {}}}", "`tls` " + words},
-                             {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", "`claim:` " + words}});
-    expect_refused(with_bank, {{"endpoints: 'https://a'", "`https` " + words}, {"health: {}", words}});
+    expect_refused(as_file,
+                   {{"identity: {}", words}, {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", "`claim:` " + words}});
+    expect_refused(with_bank, {{"health: {}", words}});
     expect_refused(with_route, {{"auth: required", words}});
 }
 
@@ -91,6 +90,13 @@ TEST(refused, telemetry_mistakes) {
                              {"logs: {keep: 1}", "needs `events` or `requests`"},
                              {"logs: {events: a, requests: a}", "a file each"}});
     EXPECT_THAT(problems_in("alerts: {webhook: 'https://a/hush hush'}"), ElementsAre(Not(HasSubstr("hush"))));
+}
+
+TEST(refused, tls_mistakes) {
+    expect_refused(as_file, {{"listen: {a: {address: 'a:1', tls: {cert: a}}}", "key"}});
+    expect_refused(with_bank, {{"tls: {cert: a}", "`cert` and `key` go together"},
+                               {"tls: {ca_file: a, verify: false}", "has no effect with"},
+                               {"endpoints: 'http://a', tls: {}", "no endpoint starts with https://"}});
 }
 
 TEST(refused, top_level_mistakes) {

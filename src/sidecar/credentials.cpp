@@ -1,0 +1,122 @@
+#include "sidecar/credentials.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "telemetry/journal.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+std::shared_ptr<http::handshake_tally> make_tally(const std::shared_ptr<telemetry::journal>& journal,
+                                                  std::string_view kind, const std::string& name) {
+    auto tally = std::make_shared<http::handshake_tally>();
+    if (!journal) return tally;
+    tally->on_failure = [journal, kind, name](std::string_view peer, std::string_view cause) {
+        journal->record({.severity = telemetry::severity::warning,
+                         .kind = kind,
+                         .subject = name,
+                         .text = fmt::format("{}: the TLS handshake with {} failed: {}", name, peer, cause),
+                         .routine = true});
+    };
+    return tally;
+}
+
+std::size_t fingerprint_of(const config::client_tls& settings) {
+    std::ostringstream all;
+    all << settings.verify;
+    for (const std::string& path : {settings.ca_file, settings.own.cert, settings.own.key}) {
+        std::ostringstream content;
+        content << std::ifstream{path}.rdbuf();
+        all << path << '\0' << content.view() << '\0';
+    }
+    return std::hash<std::string_view>{}(all.view());
+}
+
+// Made afresh by every reload, which also renews the key of its session tickets.
+std::shared_ptr<const http::tls_server> load_server(const config::listener& settings,
+                                                    std::shared_ptr<http::handshake_tally> tally) try {
+    std::vector<http::certificate_files> files{{settings.tls->own.cert, settings.tls->own.key}};
+    for (const config::certificate& other : settings.tls->others) files.push_back({other.cert, other.key});
+    return std::make_shared<http::tls_server>(files, settings.tls->client_ca_file, true, std::move(tally));
+} catch (const std::runtime_error& error) {
+    throw std::runtime_error{fmt::format("listen.{}.tls: {}", settings.name, error.what())};
+}
+
+std::shared_ptr<http::tls_client> load_client(const config::dependency& settings,
+                                              std::shared_ptr<http::handshake_tally> tally) try {
+    const config::client_tls& tls = settings.tls;
+    return std::make_shared<http::tls_client>(tls.ca_file, http::certificate_files{tls.own.cert, tls.own.key},
+                                              tls.verify, std::move(tally));
+} catch (const std::runtime_error& error) {
+    throw std::runtime_error{fmt::format("dependencies.{}.tls: {}", settings.name, error.what())};
+}
+
+}  // namespace
+
+credentials::credentials(const config::policy& policy, const std::shared_ptr<telemetry::journal>& journal,
+                         const credentials* previous) {
+    for (const config::listener& each : policy.listeners) {
+        const http::tls_server* old = previous ? previous->listeners[listeners.size()].get() : nullptr;
+        listeners.push_back(
+            each.tls ? load_server(each, old ? old->tally : make_tally(journal, "caller_handshake_failed", each.name))
+                     : nullptr);
+    }
+    for (const config::dependency& each : policy.dependencies) {
+        if (!each.tls.given && std::ranges::none_of(each.endpoints, &config::endpoint::secure)) continue;
+        client& made = dependencies[each.name];
+        if (previous && previous->dependencies.contains(each.name)) made = previous->dependencies.at(each.name);
+        // While its files are the same, a dependency keeps its context, and so its connections and sessions.
+        const std::size_t fingerprint = fingerprint_of(each.tls);
+        if (made.context && made.fingerprint == fingerprint) continue;
+        made = {
+            load_client(each, made.context ? made.context->tally : make_tally(journal, "handshake_failed", each.name)),
+            fingerprint};
+    }
+}
+
+http::tls_client* credentials::of_dependency(const std::string& name) const {
+    const auto found = dependencies.find(name);
+    return found == dependencies.end() ? nullptr : found->second.context.get();
+}
+
+std::vector<tls_status> credentials::status(const config::policy& policy) const {
+    std::vector<tls_status> all;
+    const auto add = [&all](std::string_view side, const std::string& name, const auto& context) {
+        const http::handshake_tally& counts = *context.tally;
+        all.push_back({side, name, counts.full, counts.resumed, counts.failed, context.expiry()});
+    };
+    for (std::size_t index = 0; index < listeners.size(); ++index) {
+        if (listeners[index]) add("listener", policy.listeners[index].name, *listeners[index]);
+    }
+    for (const auto& [name, each] : dependencies) add("dependency", name, *each.context);
+    return all;
+}
+
+void warn_of_expiry(const std::vector<tls_status>& all, telemetry::journal& events, std::set<std::string>& told) {
+    using namespace std::chrono;
+    const auto now = floor<seconds>(system_clock::now()).time_since_epoch();
+    std::set<std::string> expiring;
+    for (const tls_status& each : all) {
+        const seconds left = seconds{each.expiry} - now;
+        if (each.expiry == 0 || left > days{7}) continue;
+        const std::string which = fmt::format("{} {} {}", each.side, each.name, each.expiry);
+        expiring.insert(which);
+        if (told.contains(which)) continue;
+        const std::string when =
+            left > seconds{} ? fmt::format("expires within {} h", ceil<hours>(left).count()) : "has expired";
+        events.record({.severity = telemetry::severity::warning,
+                       .kind = "certificate_expiring",
+                       .subject = each.name,
+                       .text = fmt::format("{}: Seawall's certificate for this {} {}", each.name, each.side, when),
+                       .alert = true});
+    }
+    told = std::move(expiring);
+}
+
+}  // namespace seawall::sidecar
