@@ -34,8 +34,9 @@ public:
     }
     void commit(std::size_t bytes) { end_ += bytes; }
 
+    // Inlined, so that a literal is neither measured nor copied by a call.
     template <class... Pieces>
-    void append(const Pieces&... pieces) {
+    [[gnu::always_inline]] void append(const Pieces&... pieces) {
         const std::size_t total = (std::string_view{pieces}.size() + ...);
         char* out = prepare(total).data();
         // Not std::ranges::copy, which libstdc++ 12 compiles to a loop over bytes.

@@ -55,7 +55,7 @@ public:
         wrote_all_ = true;
     }
 
-    void flush() final { socket_.flush(); }
+    void flush() final { wrote_all_ ? socket_.flush_soon() : socket_.flush(); }
     bool congested() const final { return socket_.congested(); }
     instant last_activity() const final { return socket_.last_activity(); }
 

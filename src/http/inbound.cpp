@@ -100,7 +100,7 @@ private:
     }
 
     void release() override {
-        socket_.flush();
+        flush();
         if (!wrote_all_) {
             if (writing_ == body_form::until_close) socket_.reset_on_close();
             return close();
@@ -110,11 +110,10 @@ private:
     }
 
     void read_request() {
-        if (!socket_.input.empty() && parse_request()) return;
+        if (parse_request()) return;
         // A request that the loop has not reported yet must not be lost to a timeout.
         const bool overdue = now() >= head_deadline();
         for (int turn = 0; turn < reads_per_turn && (overdue ? socket_.probe() : socket_.receive()); ++turn) {
-            if (phase_ == phase::idle) enter(phase::reading_head);
             if (parse_request()) return;
         }
         socket_.input.trim();
@@ -126,6 +125,7 @@ private:
 
     // True if the handler has been called, after which this connection may be gone.
     bool parse_request() {
+        if (phase_ == phase::idle && !socket_.input.empty()) enter(phase::reading_head);
         while (socket_.input.view().starts_with("\r\n")) socket_.input.consume(2);
         if (socket_.input.empty() || socket_.input.view() == "\r") return false;
 
@@ -177,6 +177,7 @@ private:
         }
         if (keep_alive_) {
             socket_.input.trim();
+            socket_.await_message();
             enter(socket_.input.empty() ? phase::idle : phase::reading_head);
             const bool more = !socket_.input.empty() || socket_.may_read() || socket_.hung_up();
             return timer_.set(more ? now() : head_deadline());

@@ -31,15 +31,34 @@ void loop::run() {
     while (!stopped_) {
         const int count =
             ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), milliseconds_to_next_timer());
-        undelivered_ = std::span{events_}.first(std::max(count, 0));
-        while (!undelivered_.empty()) {
-            const epoll_event event = undelivered_.front();
-            undelivered_ = undelivered_.subspan(1);
-            now_ = std::chrono::steady_clock::now();
-            if (event.data.ptr != nullptr) static_cast<watcher*>(event.data.ptr)->on_events(event.events);
-        }
+        deliver(std::span{events_}.first(std::max(count, 0)));
         fire_timers();
     }
+}
+
+void loop::deliver(std::span<epoll_event> batch) {
+    now_ = std::chrono::steady_clock::now();
+    for (epoll_event& event : batch) event.events = static_cast<watcher*>(event.data.ptr)->read_ahead(event.events);
+
+    for (undelivered_ = batch; !undelivered_.empty();) {
+        const epoll_event event = undelivered_.front();
+        undelivered_ = undelivered_.subspan(1);
+        now_ = std::chrono::steady_clock::now();
+        if (event.data.ptr != nullptr) static_cast<watcher*>(event.data.ptr)->on_events(event.events);
+    }
+
+    for (watcher& writer : writers_) writer.write_behind();
+    while (!writers_.empty()) {
+        watcher& writer = writers_.front();
+        writer.unlink();
+        writer.on_events(0);
+    }
+}
+
+bool loop::write_later(watcher& target) {
+    if (undelivered_.empty()) return false;
+    if (!target.is_linked()) writers_.push_back(target);
+    return true;
 }
 
 void loop::post(std::function<void()> task) {

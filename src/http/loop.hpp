@@ -1,5 +1,8 @@
 // One worker's event loop: edge-triggered readiness, timers, and tasks from other threads.
 // No operation is ever outstanding, so a watcher or a timer may be destroyed at any time, even by its own callback.
+//
+// A batch of events goes through three stages: the reads, our own logic, the writes. A socket call pushes our code out
+// of the processor's caches, and ours pushes out the kernel's, so each is cheaper when it runs many times in a row.
 #pragma once
 
 #include <sys/epoll.h>
@@ -13,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 
 namespace seawall::http {
@@ -48,9 +52,12 @@ protected:
     ~observer() = default;
 };
 
-class watcher {
+class watcher : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
 public:
     virtual void on_events(std::uint32_t epoll_events) = 0;
+    // The first and last stages, which may call no observer. This one gives the events that are still news.
+    virtual std::uint32_t read_ahead(std::uint32_t epoll_events) { return epoll_events; }
+    virtual void write_behind() {}
 
 protected:
     ~watcher() = default;
@@ -104,12 +111,15 @@ public:
     // Moves the watch to another target, which then hears how things stand.
     bool rewatch(const descriptor& file, watcher& target);
     void forget(const watcher& target);
+    // Books `write_behind`, and then `on_events`, for the end of this batch. False if there is no batch to wait for.
+    bool write_later(watcher& target);
 
 private:
     friend timer;
 
     void on_events(std::uint32_t epoll_events) override;
     bool control(int operation, const descriptor& file, watcher& target);
+    void deliver(std::span<epoll_event> batch);
     int milliseconds_to_next_timer() const;
     void fire_timers();
 
@@ -119,6 +129,7 @@ private:
     bool stopped_ = false;
     std::array<epoll_event, 256> events_{};
     std::span<epoll_event> undelivered_;
+    boost::intrusive::list<watcher, boost::intrusive::constant_time_size<false>> writers_;
     boost::intrusive::multiset<timer, boost::intrusive::constant_time_size<false>> timers_;
 
     std::mutex posted_mutex_;

@@ -38,6 +38,7 @@ public:
 
     void begin_request(std::string_view method, std::string_view target, std::string_view authority) override {
         head_request_ = method == "HEAD";
+        socket_.await_message();
         socket_.output.append(method, " ", target, " HTTP/1.1\r\nHost: ", authority, "\r\n");
     }
 

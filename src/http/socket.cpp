@@ -72,6 +72,7 @@ bool socket::receive() {
 std::size_t socket::read_into(std::span<char> room) {
     const ssize_t count = ::recv(file_.get(), room.data(), room.size(), 0);
     if (count > 0) {
+        awaits_message_ = false;
         last_activity_ = loop_.now();
         // A short read has emptied the kernel's queue, but a close that came with the data raises no second event.
         readable_ = std::cmp_equal(count, room.size()) || hung_up_;
@@ -107,6 +108,10 @@ void socket::flush(std::string_view more) {
     output.trim();
 }
 
+void socket::flush_soon() {
+    if (output.empty() || !writable_ || !connected() || !loop_.write_later(*this)) flush();
+}
+
 std::size_t socket::write_out(std::string_view first, std::string_view second) {
     const ssize_t count = send_both(file_, first, second);
     if (count > 0) {
@@ -132,6 +137,15 @@ void socket::reset_on_close() {
     if (tls_) tls_->abandon("it was given up");
     const linger at_once{.l_onoff = 1, .l_linger = 0};
     ::setsockopt(file_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+std::uint32_t socket::read_ahead(std::uint32_t epoll_events) {
+    constexpr std::uint32_t only_data = EPOLLIN | EPOLLOUT;
+    if (!awaits_message_ || epoll_events != only_data || !connected() || (tls_ && tls_->handshaking())) {
+        return epoll_events;
+    }
+    probe();
+    return EPOLLOUT;
 }
 
 void socket::on_events(std::uint32_t epoll_events) {

@@ -38,6 +38,10 @@ public:
     bool probe();
     // Sends `output` and then `more`, and keeps what the kernel does not take. After a write has failed, it discards.
     void flush(std::string_view more = {});
+    // The same, for the end of a message. It may wait for the loop's stage of writes, and then tells the observer.
+    void flush_soon();
+    // Lets the loop's stage of reads make the next read, so the observer must look at `input` before it receives.
+    void await_message() { awaits_message_ = input.empty(); }
 
     void shut_down_output();
     // Makes closing send a reset, which no peer can mistake for the end of a message.
@@ -60,6 +64,8 @@ private:
     socket(socket&&) = default;
 
     void on_events(std::uint32_t epoll_events) override;
+    std::uint32_t read_ahead(std::uint32_t epoll_events) override;
+    void write_behind() override { flush(); }
     void fail(int code);
     std::size_t read_into(std::span<char> room);
     std::size_t write_out(std::string_view first, std::string_view second);
@@ -87,6 +93,7 @@ private:
     bool exhausted_ = false;
     bool send_failed_ = false;
     bool output_shut_ = false;
+    bool awaits_message_ = false;
 };
 
 // A TCP socket for that kind of address, with the options that all of ours have. Accepted sockets inherit them.

@@ -18,8 +18,8 @@
 // AddressSanitizer holds on to freed memory and to old stack frames and traces, which the memory gate would see as
 // growth.
 extern "C" const char* __asan_default_options() {
-    return "quarantine_size_mb=1:thread_local_quarantine_size_kb=16:detect_stack_use_after_return=0:malloc_context_"
-           "size=2";
+    return "quarantine_size_mb=1:thread_local_quarantine_size_kb=16:allocator_release_to_os_interval_ms=50:"
+           "detect_stack_use_after_return=0:malloc_context_size=2";
 }
 
 namespace seawall::drill {
