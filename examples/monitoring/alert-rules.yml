@@ -79,6 +79,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "faults have been injected into {{ $labels.dependency }} for an hour"}
 
+      - alert: SeawallReloadRefused
+        expr: seawall_reload_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} runs an older policy than its file"}
+
       - alert: SeawallTelemetryFailing
         expr: seawall_telemetry_failing == 1 or rate(seawall_telemetry_dropped_total[2m]) > 0
         for: 5m

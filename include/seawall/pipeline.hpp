@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -36,6 +37,7 @@ struct endpoint_status {
     std::optional<duration> ejected_for{};  // how much longer
     std::uint64_t attempts = 0;
     std::uint64_t failures = 0;
+    bool drained = false;
 };
 
 struct pipeline_status {
@@ -99,6 +101,10 @@ public:
 
     // Switches the options' `faults`, until they are next changed.
     void inject_faults(toggle state) const;
+
+    // A drained endpoint gets no new attempts. False, and nothing changes, if there is no such endpoint or if too few
+    // would be left for a call.
+    [[nodiscard]] bool drain_endpoint(std::string_view address, toggle state) const;
 
     // Whether the dependency is turning work away, so that optional work is best skipped.
     [[nodiscard]] bool overloaded() const;

@@ -43,6 +43,9 @@ bool names_loopback(const std::string& host) {
 
 // Browsers set these headers themselves, and a page cannot change them. Other clients send neither.
 bool comes_from_another_site(const net::request& request, const std::string& host) {
+    // A link in an alert may open the dashboard. The page that holds the link can neither read it nor frame it.
+    const bool opens_page = net::find_header(request.headers, "Sec-Fetch-Dest") == "document";
+    if (opens_page && request.method == "GET" && request.path() == "/") return false;
     const auto site = net::find_header(request.headers, "Sec-Fetch-Site");
     if (site && *site != "same-origin" && *site != "none") return true;
     const auto origin = net::find_header(request.headers, "Origin");

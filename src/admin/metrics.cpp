@@ -1,4 +1,7 @@
 // The names and labels here are a promise to dashboards and alert rules. docs/telemetry.md lists them.
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <limits>
 
 #include <fmt/core.h>
@@ -14,6 +17,14 @@ using telemetry::in_seconds;
 using telemetry::label;
 using telemetry::labels;
 using telemetry::with;
+
+// Each costs a series for each route, so they are only some of the sidecar's own.
+constexpr auto exported_bounds = [] {
+    using namespace std::chrono_literals;
+    return std::to_array<duration>(
+        {250us, 500us, 1ms, 2500us, 5ms, 10ms, 25ms, 50ms, 100ms, 250ms, 500ms, 1s, 2500ms, 5s, 10s, 30s});
+}();
+static_assert(std::ranges::includes(sidecar::latency_bounds, exported_bounds));
 
 void add_route(exposition& out, const labels& route, const sidecar::request_counts& counts) {
     for (std::size_t index = 0; index < counts.endings.size(); ++index) {
@@ -35,6 +46,7 @@ void add_route(exposition& out, const labels& route, const sidecar::request_coun
     for (std::size_t index = 0; index < counts.latency.size(); ++index) {
         latency.sample_count += counts.latency[index];
         const bool bounded = index < sidecar::latency_bounds.size();
+        if (bounded && std::ranges::count(exported_bounds, sidecar::latency_bounds[index]) == 0) continue;
         latency.bucket.push_back({latency.sample_count, bounded ? in_seconds(sidecar::latency_bounds[index])
                                                                 : std::numeric_limits<double>::infinity()});
     }
@@ -71,6 +83,9 @@ std::string metrics_text(const snapshot& taken) {
     exposition out;
     out.gauge("ready", "1 while the sidecar takes traffic.", {}, taken.ready);
     out.gauge("connections", "Open connections from callers.", {}, taken.connections);
+    out.counter("reloads_total", "Reloads of the policy.", label("result", "applied"), taken.reloads.applied);
+    out.counter("reloads_total", "Reloads of the policy.", label("result", "refused"), taken.reloads.refused);
+    out.gauge("reload_refused", "1 if the last reload was refused.", {}, !taken.reloads.problem.empty());
     for (const auto& [name, counts] : taken.routes) add_route(out, label("route", name), counts);
     add_route(out, label("route", ""), taken.unrouted);
     for (const auto& [name, status] : taken.dependencies) add_pipeline(out, label("dependency", name), status);

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <utility>
 #include <vector>
 
-#include <boost/json/serialize.hpp>
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
 
 #include "admin/access.hpp"
+#include "admin/actions.hpp"
 #include "admin/replies.hpp"
 #include "config/policy.hpp"
 #include "config/text.hpp"
@@ -24,10 +23,6 @@ namespace {
 namespace json = boost::json;
 
 constexpr std::string_view hidden = "(hidden)";
-
-net::response data_reply(const json::object& data) {
-    return net::json_response(200, json::serialize(data) + '\n');
-}
 
 net::response no_such_message() {
     return problem_reply(404, "no_message", "the queue has no such message");
@@ -68,7 +63,7 @@ struct queue_request {
     const std::string& name;
     durable_queue& queue;
     boost::urls::params_view parameters;
-    const std::function<void(const std::string&)>& log;
+    telemetry::journal& journal;
 
     std::string parameter(std::string_view key, std::string_view otherwise) const {
         const auto found = parameters.find(key);
@@ -76,7 +71,7 @@ struct queue_request {
     }
 
     net::response changed(std::string_view what, const json::object& data) const {
-        if (log) log(fmt::format("{}: {} through the admin port", name, what));
+        record_action(journal, name, what);
         return data_reply(data);
     }
 
@@ -133,20 +128,15 @@ struct queue_request {
 }  // namespace
 
 json::object queue_json(const queue_status& queue) {
-    json::object fields{{"available", queue.available},
-                        {"paused", queue.paused.has_value()},
-                        {"waiting", queue.waiting},
-                        {"in_flight", queue.in_flight},
-                        {"quarantined", queue.quarantined},
-                        {"delivered", queue.delivered},
-                        {"bytes", queue.bytes},
-                        {"oldest_ms", std::chrono::ceil<std::chrono::milliseconds>(queue.oldest).count()}};
+    json::object fields{
+        {"available", queue.available}, {"paused", queue.paused.has_value()},        {"waiting", queue.waiting},
+        {"in_flight", queue.in_flight}, {"quarantined", queue.quarantined},          {"delivered", queue.delivered},
+        {"bytes", queue.bytes},         {"oldest_ms", in_milliseconds(queue.oldest)}};
     if (queue.paused) fields["pause_reason"] = config::printable(*queue.paused);
     return fields;
 }
 
-std::optional<net::response> answer_about_queues(const net::request& request, const sidecar::server& sidecar,
-                                                 const std::function<void(const std::string&)>& log) {
+std::optional<net::response> answer_about_queues(const net::request& request, const sidecar::server& sidecar) {
     const auto url = boost::urls::parse_origin_form(request.target);
     if (!url) return std::nullopt;
     const std::vector<std::string> parts(url->segments().begin(), url->segments().end());
@@ -163,7 +153,7 @@ std::optional<net::response> answer_about_queues(const net::request& request, co
     const config::queue_settings* named = config::find_named(settings, parts[2]);
     if (named == nullptr) return problem_reply(404, "no_queue", "the policy has no queue of this name");
     try {
-        const queue_request asked{named->name, *view.queues[named - settings.data()], url->params(), log};
+        const queue_request asked{named->name, *view.queues[named - settings.data()], url->params(), sidecar.journal()};
         return asked.answer(request, std::span{parts}.subspan(3));
     } catch (const store_error& fault) {
         return problem_reply(503, "queue_unavailable", config::printable(fault.what()));

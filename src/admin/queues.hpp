@@ -1,9 +1,7 @@
 // The operator's view of the queues, and what can be done to them: everything under /api/queues.
 #pragma once
 
-#include <functional>
 #include <optional>
-#include <string>
 
 #include <boost/json/object.hpp>
 
@@ -14,9 +12,8 @@
 
 namespace seawall::admin {
 
-// Nothing if the request is about something else. `log` is told of each change.
-std::optional<net::response> answer_about_queues(const net::request& request, const sidecar::server& sidecar,
-                                                 const std::function<void(const std::string&)>& log);
+// Nothing if the request is about something else.
+std::optional<net::response> answer_about_queues(const net::request& request, const sidecar::server& sidecar);
 
 boost::json::object queue_json(const queue_status& queue);
 

@@ -1,60 +1,65 @@
 #include "admin/server.hpp"
 
 #include <algorithm>
-#include <optional>
+#include <array>
+#include <chrono>
 #include <utility>
 
-#include <boost/json/parse.hpp>
-#include <boost/url/parse_path.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "admin/access.hpp"
+#include "admin/actions.hpp"
+#include "admin/feeds.hpp"
+#include "admin/overview.hpp"
+#include "admin/page.hpp"
 #include "admin/queues.hpp"
 #include "admin/replies.hpp"
 #include "admin/snapshot.hpp"
+#include "toolkit/ticker.hpp"
 
 namespace seawall::admin {
 namespace {
 
 constexpr net::size_limits admin_limits{.body = 4096};
 
-// No answer may be cached, sniffed, framed or embedded by another page.
+constexpr auto data_paths = std::to_array<std::string_view>({"/api/status", "/api/events", "/api/history", "/metrics"});
+
+// No answer may be cached, sniffed, framed or embedded by another page, and the dashboard loads only its own files.
 net::response sealed(net::response reply) {
     reply.headers.push_back({"Cache-Control", "no-store"});
     reply.headers.push_back({"X-Content-Type-Options", "nosniff"});
     reply.headers.push_back({"Cross-Origin-Resource-Policy", "same-origin"});
-    reply.headers.push_back({"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"});
+    reply.headers.push_back(
+        {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"});
     return reply;
-}
-
-// The NAME of /api/dependencies/NAME/ACTION, decoded.
-std::optional<std::string> dependency_in(std::string_view path, std::string_view action) {
-    const auto encoded = boost::urls::parse_path(path);
-    if (!encoded) return std::nullopt;
-    std::vector<std::string> parts;
-    for (const auto segment : *encoded) parts.push_back(segment.decode());
-    if (parts.size() != 4 || parts[0] != "api" || parts[1] != "dependencies" || parts[3] != action) return std::nullopt;
-    return parts[2];
-}
-
-std::optional<bool> read_switch(const std::string& body) {
-    boost::system::error_code error;
-    const boost::json::value parsed = boost::json::parse(body, error);
-    const boost::json::object* fields = parsed.if_object();
-    const boost::json::value* enabled =
-        fields != nullptr && fields->size() == 1 ? fields->if_contains("enabled") : nullptr;
-    if (enabled == nullptr || !enabled->is_bool()) return std::nullopt;
-    return enabled->get_bool();
 }
 
 }  // namespace
 
-server::server(const config::admin_settings& settings, const sidecar::server& sidecar, action_log log)
+server::server(const config::admin_settings& settings, const sidecar::server& sidecar, reloader* reloads)
     : token_{settings.token},
       sidecar_{sidecar},
-      log_{std::move(log)},
+      reloader_{reloads},
+      history_{std::chrono::steady_clock::now()},
+      sampler_{start_sampling()},
       port_{{.listen = settings.listen, .limits = admin_limits},
             [this](const net::request& request) { return sealed(answer(request)); }} {}
+
+std::jthread server::start_sampling() {
+    const auto sample = [this] {
+        const snapshot taken = take_snapshot(sidecar_);
+        history_.record(taken, std::chrono::steady_clock::now());
+    };
+    sample();
+    return detail::start_ticking(std::chrono::seconds{1}, steady_time(),
+                                 [sample](const std::stop_token&) { sample(); });
+}
+
+snapshot server::look() const {
+    snapshot taken = take_snapshot(sidecar_);
+    if (reloader_ != nullptr) taken.reloads = reloader_->status();
+    return taken;
+}
 
 net::response server::answer(const net::request& request) const {
     const std::string_view path = request.path();
@@ -64,37 +69,34 @@ net::response server::answer(const net::request& request) const {
     }
     if (auto refusal = refuse_access(request, token_)) return std::move(*refusal);
 
-    if (path == "/api/status" || path == "/metrics") {
+    if (auto file = page_file(path); file || std::ranges::count(data_paths, path) > 0) {
         if (auto refusal = refuse_unless_reading(request)) return std::move(*refusal);
-        const snapshot taken = take_snapshot(sidecar_);
-        if (path == "/api/status") return net::json_response(200, status_json(taken));
-        return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_text(taken)};
+        return file ? std::move(*file) : read(request);
     }
-    if (const auto dependency = dependency_in(path, "faults")) {
-        if (auto refusal = refuse_action(request)) return std::move(*refusal);
-        return switch_faults(*dependency, request);
-    }
-    if (auto reply = answer_about_queues(request, sidecar_, log_)) return std::move(*reply);
-    return problem_reply(404, "no_route", "try /healthz, /readyz, /api/status or /metrics");
+    if (path == "/api/reload" && reloader_ != nullptr) return reload(request);
+    if (auto reply = act_on_dependency(request, sidecar_)) return std::move(*reply);
+    if (auto reply = answer_about_queues(request, sidecar_)) return std::move(*reply);
+    return problem_reply(404, "no_route", "try /, /healthz, /readyz, /api/status or /metrics");
 }
 
-net::response server::switch_faults(const std::string& dependency, const net::request& request) const {
-    const std::vector<pipeline> pipelines = sidecar_.view().dependencies;
-    const auto target = std::ranges::find(pipelines, dependency, &pipeline::name);
-    if (target == pipelines.end())
-        return problem_reply(404, "no_dependency", "the policy has no dependency of this name");
-    const auto enabled = read_switch(request.body);
-    if (!enabled) return problem_reply(400, "bad_request", R"(send {"enabled": true} or {"enabled": false})");
-
-    const fault_options faults = target->options().faults;
-    if (*enabled && faults.errors + faults.wrong_results + faults.latency.share == 0) {
-        return problem_reply(409, "no_faults", "the policy gives this dependency no `faults` to inject");
+net::response server::read(const net::request& request) const {
+    const std::string_view path = request.path();
+    if (path == "/api/events") return answer_events(request, sidecar_.journal());
+    if (path == "/api/history") return answer_history(request, history_);
+    const snapshot taken = look();
+    if (path == "/metrics") {
+        return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_text(taken)};
     }
-    target->inject_faults(*enabled ? on : off);
-    if (log_)
-        log_(
-            fmt::format("{}: fault injection switched {} through the admin port", dependency, *enabled ? "on" : "off"));
-    return net::json_response(200, fmt::format("{{\"injecting_faults\":{}}}\n", *enabled));
+    boost::json::object status = status_json(taken);
+    add_overview(status, taken, history_, std::chrono::steady_clock::now());
+    return data_reply(status);
+}
+
+net::response server::reload(const net::request& request) const {
+    if (auto refusal = refuse_action(request)) return std::move(*refusal);
+    const std::vector<std::string> problems = reloader_->reload();
+    if (problems.empty()) return data_reply({{"reloaded", true}});
+    return problem_reply(422, "bad_policy", fmt::format("kept the old policy: {}", fmt::join(problems, "\n")));
 }
 
 }  // namespace seawall::admin

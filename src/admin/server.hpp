@@ -1,9 +1,12 @@
-// The admin port of a running sidecar: health checks, status, metrics and actions, on a thread of its own.
+// The admin port of a running sidecar: health checks, status, metrics, actions and the dashboard, on a thread of its
+// own.
 #pragma once
 
-#include <functional>
 #include <string>
+#include <thread>
 
+#include "admin/history.hpp"
+#include "admin/reloader.hpp"
 #include "config/policy.hpp"
 #include "net/server.hpp"
 #include "sidecar/server.hpp"
@@ -12,22 +15,26 @@ namespace seawall::admin {
 
 class server {
 public:
-    // Told, in words, of each action that changed something.
-    using action_log = std::function<void(const std::string&)>;
-
-    // Listens before it returns, or throws std::runtime_error that names the address. The sidecar must outlive it.
-    server(const config::admin_settings& settings, const sidecar::server& sidecar, action_log log = {});
+    // Listens before it returns, or throws std::runtime_error that names the address. The sidecar must outlive it, and
+    // so must the reloader, if there is one.
+    server(const config::admin_settings& settings, const sidecar::server& sidecar, reloader* reloads = nullptr);
 
     const net::address& where() const { return port_.where(); }
 
 private:
     net::response answer(const net::request& request) const;
-    net::response switch_faults(const std::string& dependency, const net::request& request) const;
+    net::response read(const net::request& request) const;
+    net::response reload(const net::request& request) const;
+    snapshot look() const;
+    std::jthread start_sampling();
 
     std::string token_;
     const sidecar::server& sidecar_;
-    action_log log_;
-    net::server port_;  // last, so that its thread ends first
+    reloader* reloader_;
+    history history_;
+    // Last, so that their threads end first.
+    std::jthread sampler_;
+    net::server port_;
 };
 
 }  // namespace seawall::admin

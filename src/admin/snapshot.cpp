@@ -13,13 +13,16 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
     snapshot taken{.ready = sidecar.ready(),
                    .connections = view.connections,
                    .listeners = sidecar.listeners(),
-                   .unrouted = view.unrouted};
+                   .unrouted = view.unrouted,
+                   .attempts = view.attempts,
+                   .policy = view.policy};
     for (const pipeline& dependency : view.dependencies) {
         taken.dependencies.push_back({dependency.name(), dependency.status()});
         telemetry::hide_secrets(taken.dependencies.back().status.endpoints);
     }
     for (const auto& [name, limiter] : view.limits) taken.limits.push_back({name, limiter->status()});
     const instant now = std::chrono::steady_clock::now();
+    for (const auto& keys : view.most_limited) taken.most_limited.push_back(keys->most_refused(now));
     for (const auto& [name, guard] : view.bulkheads) taken.bulkheads.push_back({name, guard->status(now)});
     for (std::size_t index = 0; index < view.routes.size(); ++index) {
         taken.routes.push_back({view.policy->routes[index].name, view.routes[index]});

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
+
+#include <boost/json/object.hpp>
 
 #include <seawall/pipeline.hpp>
 #include <seawall/rate_limiter.hpp>
 
+#include "admin/reloader.hpp"
 #include "sidecar/server.hpp"
 
 namespace seawall::admin {
@@ -28,8 +32,12 @@ struct snapshot {
     std::vector<named<sidecar::request_counts>> routes{};
     sidecar::request_counts unrouted{};
     std::vector<named<queue_status>> queues{};
-    std::vector<queue_options> queue_bounds{};  // of each queue
-    std::vector<named<double>> brownouts{};     // the share of optional requests that each dependency is spared
+    std::vector<queue_options> queue_bounds{};                      // of each queue
+    std::vector<sidecar::request_counts> attempts{};                // the latency of each dependency's
+    std::vector<std::vector<sidecar::limited_key>> most_limited{};  // by each limit
+    std::shared_ptr<const config::policy> policy{};                 // for names and bounds; it does hold secrets
+    reload_status reloads{};
+    std::vector<named<double>> brownouts{};  // the share of optional requests that each dependency is spared
     pressure_status pressure{};
     std::vector<sidecar::tls_status> tls{};
     std::vector<telemetry::outlet_status> outputs{};
@@ -38,7 +46,7 @@ struct snapshot {
 
 snapshot take_snapshot(const sidecar::server& sidecar);
 
-std::string status_json(const snapshot& taken);
+boost::json::object status_json(const snapshot& taken);
 
 // In Prometheus's text format. Every label's value is a name from the policy or a word from a fixed list.
 std::string metrics_text(const snapshot& taken);

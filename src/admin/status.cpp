@@ -1,12 +1,10 @@
-#include <chrono>
 #include <numeric>
-#include <optional>
 
-#include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "admin/queues.hpp"
+#include "admin/replies.hpp"
 #include "admin/snapshot.hpp"
 #include "config/text.hpp"
 
@@ -14,11 +12,6 @@ namespace seawall::admin {
 namespace {
 
 namespace json = boost::json;
-
-json::value in_milliseconds(std::optional<duration> span) {
-    if (!span) return nullptr;
-    return std::chrono::ceil<std::chrono::milliseconds>(*span).count();
-}
 
 // Counts that an enumeration indexes, by its names.
 template <class Kind, std::size_t Size>
@@ -48,6 +41,7 @@ json::object as_json(const endpoint_status& endpoint) {
     return {{"address", endpoint.address},
             {"in_flight", endpoint.in_flight},
             {"ejected_for_ms", in_milliseconds(endpoint.ejected_for)},
+            {"drained", endpoint.drained},
             {"attempts", endpoint.attempts},
             {"failures", endpoint.failures}};
 }
@@ -105,6 +99,12 @@ json::value as_json(const std::optional<fleet::link_status>& link) {
                         {"local_decisions", link->local_decisions}};
 }
 
+json::object as_json(const reload_status& reloads) {
+    return {{"applied", reloads.applied},
+            {"refused", reloads.refused},
+            {"problem", reloads.problem.empty() ? json::value() : json::value(reloads.problem)}};
+}
+
 json::object as_json(const queue_status& queue) {
     return queue_json(queue);
 }
@@ -118,7 +118,7 @@ json::object as_json(const std::vector<named<Status>>& items) {
 
 }  // namespace
 
-std::string status_json(const snapshot& taken) {
+json::object status_json(const snapshot& taken) {
     json::object listeners;
     for (const auto& [name, address] : taken.listeners) listeners[name] = to_string(address);
     json::object brownouts;
@@ -132,20 +132,20 @@ std::string status_json(const snapshot& taken) {
                                    {"failed", each.failed},
                                    {"expires", each.expiry == 0 ? json::value() : json::value(each.expiry)}});
     }
-    return json::serialize(json::object{{"ready", taken.ready},
-                                        {"connections", taken.connections},
-                                        {"listeners", std::move(listeners)},
-                                        {"dependencies", as_json(taken.dependencies)},
-                                        {"limits", as_json(taken.limits)},
-                                        {"bulkheads", as_json(taken.bulkheads)},
-                                        {"brownouts", std::move(brownouts)},
-                                        {"pressure", as_json(taken.pressure)},
-                                        {"tls", std::move(tls)},
-                                        {"queues", as_json(taken.queues)},
-                                        {"store", as_json(taken.store)},
-                                        {"routes", as_json(taken.routes)},
-                                        {"unrouted", as_json(taken.unrouted)}}) +
-           '\n';
+    return {{"ready", taken.ready},
+            {"connections", taken.connections},
+            {"reloads", as_json(taken.reloads)},
+            {"listeners", std::move(listeners)},
+            {"dependencies", as_json(taken.dependencies)},
+            {"limits", as_json(taken.limits)},
+            {"bulkheads", as_json(taken.bulkheads)},
+            {"brownouts", std::move(brownouts)},
+            {"pressure", as_json(taken.pressure)},
+            {"tls", std::move(tls)},
+            {"store", as_json(taken.store)},
+            {"queues", as_json(taken.queues)},
+            {"routes", as_json(taken.routes)},
+            {"unrouted", as_json(taken.unrouted)}};
 }
 
 }  // namespace seawall::admin

@@ -1,6 +1,5 @@
 #include "cli/admin_client.hpp"
 
-#include <chrono>
 #include <cstdlib>
 #include <stdexcept>
 #include <utility>
@@ -30,9 +29,7 @@ boost::json::object admin_client::ask(const std::string& method, const std::stri
     if (const char* token = std::getenv("SEAWALL_ADMIN_TOKEN")) {
         request.headers.push_back({"Authorization", fmt::format("Bearer {}", token)});
     }
-    // Retrying a whole quarantine takes a while.
-    const net::response reply =
-        net::fetch(*net::parse_address(address_), request, {.timeout = std::chrono::minutes{1}});
+    const net::response reply = net::fetch(*net::parse_address(address_), request, {.timeout = patience_});
 
     boost::system::error_code error;
     boost::json::value parsed = boost::json::parse(reply.body, error);

@@ -1,6 +1,7 @@
 // How a command talks to a running sidecar's admin port.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,9 @@ public:
     // --admin and --json, which the command's subcommands take too.
     void add_options(CLI::App& command);
     bool wants_json() const { return json_; }
+    void wait_at_most(std::chrono::milliseconds patience) { patience_ = patience; }
+    // What another command needs to reach the same port, with a space before it; or nothing.
+    std::string option_text() const { return address_ == usual_address ? "" : " --admin " + address_; }
 
     // Both throw std::runtime_error, with the port's own words if it refused.
     boost::json::object get(const std::string& target) const { return ask("GET", target, ""); }
@@ -24,7 +28,10 @@ public:
 private:
     boost::json::object ask(const std::string& method, const std::string& target, const std::string& body) const;
 
-    std::string address_ = "127.0.0.1:9901";
+    static constexpr std::string_view usual_address = "127.0.0.1:9901";
+
+    std::string address_{usual_address};
+    std::chrono::milliseconds patience_ = std::chrono::minutes{1};  // retrying a whole quarantine takes a while
     bool json_ = false;
 };
 

@@ -8,11 +8,13 @@ namespace seawall::cli {
 enum class exit_status { fine = 0, failed = 1, bad_usage = 2 };
 
 // Each adds its subcommand to `app`, and sets `status` when that subcommand has run.
+void add_actions(CLI::App& app, exit_status& status);
 void add_check(CLI::App& app, exit_status& status);
 void add_demo(CLI::App& app, exit_status& status);
 void add_drill(CLI::App& app, exit_status& status);
 void add_evil(CLI::App& app, exit_status& status);
 void add_queue(CLI::App& app, exit_status& status);
 void add_run(CLI::App& app, exit_status& status);
+void add_status(CLI::App& app, exit_status& status);
 
 }  // namespace seawall::cli

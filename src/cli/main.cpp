@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
 
     auto status = exit_status::fine;
     add_run(app, status);
+    add_status(app, status);
+    add_actions(app, status);
     add_queue(app, status);
     add_check(app, status);
     add_demo(app, status);

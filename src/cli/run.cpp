@@ -2,7 +2,6 @@
 #include <pthread.h>
 
 #include <csignal>
-#include <exception>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -46,34 +45,18 @@ sigset_t take_over_signals() {
     return signals;
 }
 
-constexpr std::string_view reload_refused = "reload_refused";
-
 // Changes of state only. What happens to single requests is for the JSON logs.
 void show_entry(spdlog::logger& log, const telemetry::entry& told) {
-    if ((told.routine && told.kind != name_of(event_kind::breaker_opened)) || told.kind == reload_refused) return;
+    if (told.routine && told.kind != name_of(event_kind::breaker_opened)) return;
     log.log(told.severity == telemetry::severity::info ? spdlog::level::info : spdlog::level::warn, told.text);
 }
 
-void reload_policy(sidecar::server& server, const run_arguments& arguments, spdlog::logger& log) {
-    try {
-        server.reload(arguments.load());
-        server.journal().record({.kind = "reloaded", .text = "reloaded the policy"});
-    } catch (const std::exception& error) {
-        // The causes quote the file, which may hold secrets, so they go no further than the terminal.
-        log.error("kept the old policy: {}", error.what());
-        server.journal().record({.severity = telemetry::severity::warning,
-                                 .kind = reload_refused,
-                                 .text = "kept the old policy; standard error says why the new one was refused"});
-    }
-}
-
-std::unique_ptr<admin::server> open_admin_port(const sidecar::server& server, const run_arguments& arguments,
-                                               spdlog::logger& log) {
+std::unique_ptr<admin::server> open_admin_port(const sidecar::server& server, admin::reloader& reloads,
+                                               const run_arguments& arguments, spdlog::logger& log) {
     const config::admin_settings settings = server.view().policy->admin;
     if (!settings.enabled) return nullptr;
     try {
-        auto port =
-            std::make_unique<admin::server>(settings, server, [&log](const std::string& action) { log.warn(action); });
+        auto port = std::make_unique<admin::server>(settings, server, &reloads);
         log.info("admin port at http://{}", to_string(port->where()));
         return port;
     } catch (const std::runtime_error& error) {
@@ -100,10 +83,11 @@ exit_status run_sidecar(const run_arguments& arguments) {
     sidecar::server server{std::move(policy)};
     const telemetry::follower shown{server.journal(),
                                     [&log](const telemetry::entry& told, std::uint64_t) { show_entry(*log, told); }};
-    const auto admin_port = open_admin_port(server, arguments, *log);
+    admin::reloader reloads{server, [&arguments] { return arguments.load(); }};
+    const auto admin_port = open_admin_port(server, reloads, arguments, *log);
     for (const auto& [name, address] : server.listeners()) log->info("listening on {} ({})", to_string(address), name);
 
-    for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) reload_policy(server, arguments, *log);
+    for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) reloads.reload();
 
     server.journal().record({.kind = "draining", .text = "draining"});
     // A second Ctrl-C ends the process at once.

@@ -108,6 +108,7 @@ struct limit {
     limiter_options options{};
     request_key key{};
     bool alert = false;
+    bool show_keys = false;
     std::optional<static_response> respond{};  // its status is 429 by default
     std::string overflow{};                    // a queue's name, or empty
 };
@@ -243,6 +244,7 @@ struct policy {
     std::vector<listener> listeners{listener{}};
     admin_settings admin{};
     std::optional<int> workers{};  // none is `auto`
+    bool pin_workers = false;
     drain_settings drain{};
     std::vector<network> trusted_proxies{};
     inbound_settings inbound{};

@@ -81,6 +81,8 @@ binding limit_keys(limit& into, const defined_names& names) {
     return section({
                        {"rate", frequency(options.rate), "The quota of each key.", required},
                        {"key", caller_key(into.key), "What tells callers apart. Requests without it share one bucket."},
+                       {"show_keys", flag(into.show_keys),
+                        "The dashboard shows the most limited keys as they are, not as fingerprints."},
                        {"algorithm",
                         choice(options.algorithm, {{"token-bucket", limit_algorithm::token_bucket},
                                                    {"fixed-window", limit_algorithm::fixed_window},
@@ -127,6 +129,7 @@ binding policy_keys(policy& into, const defined_names& names) {
         {"admin", admin_keys(into.admin), "The port for health checks, status and metrics."},
         {"workers", either({word("auto").by_default("`auto`"), count(into.workers, 1, 256)}),
          "Threads that serve requests. `auto` is one for each core."},
+        {"pin_workers", flag(into.pin_workers), "Keeps each worker on one core."},
         {"drain", drain_keys(into.drain), "What happens on SIGTERM."},
         {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
         {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},

@@ -24,6 +24,11 @@ std::string to_string(const problem& found) {
     return line;
 }
 
+problem without_value(problem found) {
+    found.cause = found.cause.substr(0, found.cause.find(", but found `"));
+    return found;
+}
+
 bad_file::bad_file(std::vector<problem> found) : std::runtime_error{one_per_line(found)}, problems_{std::move(found)} {}
 
 }  // namespace seawall::config

@@ -20,6 +20,9 @@ struct problem {
 // FILE:LINE:COLUMN: PATH: CAUSE; did you mean `SUGGESTION`?
 std::string to_string(const problem& found);
 
+// For a wider audience than the file's author: the value that was found may be a misplaced secret.
+problem without_value(problem found);
+
 // Its `what` has a line for each problem.
 class bad_file : public std::runtime_error {
 public:

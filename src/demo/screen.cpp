@@ -58,7 +58,7 @@ void screen::introduce(const net::address& admin_port, duration length) {
         fmt::format("Two copies of it run side by side; one calls through Seawall. Each has {}\n"
                     "workers and gets {} real HTTP requests a second: 70% are payments, and 30% are\n"
                     "balance look-ups that need no fraud check. Customers give up after {} s.\n"
-                    "This takes {} s. Seawall's live status: http://{}/api/status\n",
+                    "This takes {} s. Watch it on the dashboard too: http://{}/\n",
                     payment_workers, requests_per_second, patience.count(),
                     std::chrono::round<std::chrono::seconds>(length).count(), to_string(admin_port)));
     print(fmt::format("Each line is a second:  {} served   {} served by the fallback   {} failed", painted(green, "#"),

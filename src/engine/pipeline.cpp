@@ -90,6 +90,10 @@ void pipeline::inject_faults(toggle state) const {
     state_->injecting = state == on;
 }
 
+bool pipeline::drain_endpoint(std::string_view address, toggle state) const {
+    return state_->balancer.drain(address, state == on, std::max(1, state_->current_options()->quorum));
+}
+
 bool pipeline::overloaded() const {
     const instant now = state_->clock.now();
     if (state_->bulkhead.overloaded(now)) return true;

@@ -67,7 +67,7 @@ std::optional<std::size_t> balancer::best_outside(std::uint64_t tried) {
     for (std::size_t offset = 0; offset < count; ++offset) {
         const std::size_t index = (first + offset) % count;
         const endpoint& candidate = *endpoints_[index];
-        if (candidate.ejected_until || (tried & candidate.bit)) continue;
+        if (candidate.ejected_until || candidate.drained || (tried & candidate.bit)) continue;
         if (balance_ != balance::least_loaded) return index;
         if (!best || candidate.in_flight < endpoints_[*best]->in_flight) best = index;
     }
@@ -84,7 +84,7 @@ void balancer::release(endpoint& target, const flight& attempt, instant now) {
     // One hung endpoint among healthy ones never looks hung to the pipeline as a whole.
     if (attempt.scored != verdict::failure && !attempt.hung(target.last_success)) return;
     ++target.failures;
-    if (target.ejected_until || attempt.started < target.restored) return;
+    if (target.ejected_until || target.drained || attempt.started < target.restored) return;
     target.failures_in_a_row = std::min(target.failures_in_a_row + 1, eject_.failures);
     if (!should_eject(target, now)) return;
 
@@ -103,18 +103,38 @@ void balancer::release_unscored(endpoint& target) {
     --target.in_flight;
 }
 
+bool balancer::drain(std::string_view address, bool drained, int needed) {
+    const std::scoped_lock lock{mutex_};
+    const auto found = std::ranges::find(endpoints_, address, &endpoint::address);
+    if (found == endpoints_.end()) return false;
+    endpoint& target = **found;
+    if (target.drained == drained) return true;
+    if (drained && undrained() <= needed) return false;
+    target.drained = drained;
+    target.ejected_until.reset();
+    const auto in_use = [](const auto& each) { return !each->drained && !each->ejected_until; };
+    if (std::ranges::count_if(endpoints_, in_use) < needed) {
+        for (const auto& each : endpoints_) each->ejected_until.reset();
+    }
+    return true;
+}
+
+std::ptrdiff_t balancer::undrained() const {
+    return std::ranges::count(endpoints_, false, &endpoint::drained);
+}
+
 bool balancer::should_eject(const endpoint& target, instant now) const {
     if (eject_.enabled == off || target.failures_in_a_row < eject_.failures) return false;
     const auto out = std::ranges::count_if(endpoints_, [&](const auto& each) { return each->ejected_until > now; });
     // The cap counts the endpoint that is about to go.
-    return static_cast<double>(out + 1) <= eject_.at_most * static_cast<double>(endpoints_.size()) + 1e-9;
+    return static_cast<double>(out + 1) <= eject_.at_most * static_cast<double>(undrained()) + 1e-9;
 }
 
 std::vector<endpoint_status> balancer::status(instant now) {
     const std::scoped_lock lock{mutex_};
     std::vector<endpoint_status> all;
     for (const auto& each : endpoints_) {
-        all.push_back({each->address, each->in_flight, std::nullopt, each->attempts, each->failures});
+        all.push_back({each->address, each->in_flight, std::nullopt, each->attempts, each->failures, each->drained});
         if (each->ejected_until > now) all.back().ejected_for = *each->ejected_until - now;
     }
     return all;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <seawall/pipeline.hpp>
@@ -23,6 +24,7 @@ struct endpoint {
     instant last_success = instant::min();
     std::uint64_t attempts = 0;
     std::uint64_t failures = 0;
+    bool drained = false;
 };
 
 // Thread-safe.
@@ -46,10 +48,14 @@ public:
     void release(endpoint& target, const flight& attempt, instant now);
     void release_unscored(endpoint& target);
 
+    // False if there is no such endpoint, or if fewer than `needed` would be left.
+    bool drain(std::string_view address, bool drained, int needed);
+
     std::vector<endpoint_status> status(instant now);
 
 private:
     std::optional<std::size_t> best_outside(std::uint64_t tried);
+    std::ptrdiff_t undrained() const;
     bool should_eject(const endpoint& target, instant now) const;
 
     std::atomic<bool> empty_{true};

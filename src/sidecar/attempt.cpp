@@ -78,6 +78,7 @@ instant attempt::wake_at() const {
 }
 
 void attempt::abort() {
+    time_head();
     const bool understood = stage_ == stage::holding || stage_ == stage::answered;
     report_closed({.verdict = verdict::neutral, .sent = !understood || judged_.sent});
     // An unfinished error is dropped for the sake of a retry, which may yet be refused.
@@ -121,6 +122,7 @@ void attempt::send_head() {
                                   .traceparent = order_.traceparent});
     sender_.start(now());
     stage_ = stage::awaiting_head;
+    sent_at_ = now();
 }
 
 void attempt::send_body() {
@@ -177,6 +179,7 @@ void attempt::resend_or_fail() {
 }
 
 void attempt::accept_head() {
+    time_head();
     head_at_ = now();
     if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
     judged_ = judge(head_, settings());
@@ -277,6 +280,7 @@ void attempt::finish() {
 }
 
 void attempt::fail(problem why, outcome how) {
+    time_head();
     why.dependency = settings().name;
     fault_ = why;
     if (call_.recorder != nullptr && open_in_engine_) call_.recorder->note_error(id(), name_of(why.reason));
@@ -289,6 +293,11 @@ void attempt::fail(problem why, outcome how) {
 void attempt::report_closed(outcome how) {
     how.sent = how.sent && reached();
     if (std::exchange(open_in_engine_, false)) call_.engine->closed(id(), how, now());
+}
+
+// Also when the wait is given up, or a dependency that hangs would look fast.
+void attempt::time_head() const {
+    if (stage_ == stage::awaiting_head) (*call_.terms.to->tallies)[call_.terms.worker].count_latency(now() - sent_at_);
 }
 
 void attempt::hang_up() {

@@ -22,6 +22,7 @@ struct call_terms {
     const dependency* to = nullptr;
     call_options options{};
     const config::route* route = nullptr;
+    std::size_t worker = 0;
     bool drop_credentials = false;
     request_recorder* recorder = nullptr;
 };
@@ -88,6 +89,7 @@ private:
     void fail(problem why, outcome how);
     void report_closed(outcome how);
     void hang_up();
+    void time_head() const;
     bool is_whole() const { return stage_ == stage::whole; }
     instant now() const { return call_.loop.now(); }
     const config::dependency& settings() const { return call_.terms.to->settings; }
@@ -102,6 +104,7 @@ private:
     dialer dialer_;
     sender sender_;
     http::stream_ptr<http::client_stream> stream_;
+    instant sent_at_;
     bool uploading_ = false;
     bool reached_before_ = false;
 

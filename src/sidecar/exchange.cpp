@@ -163,6 +163,7 @@ void exchange::call_dependency() {
 }
 
 void exchange::refuse_quota(const quota& refusal) {
+    gate_.limit_of(refusal).most_limited->count(gate_.key_of(refusal), home_.loop.now());
     if (overflow(refusal)) return;
     const config::limit& limit = gate_.limit_of(refusal).settings;
     const unsigned status = limit.respond ? limit.respond->status : 429;
@@ -200,6 +201,7 @@ void exchange::start_call(call& which, const dependency& to, bool drop_credentia
     which.start({.to = &to,
                  .options = options_for(to),
                  .route = &route_->settings,
+                 .worker = home_.index,
                  .drop_credentials = drop_credentials,
                  .recorder = recorder_.get()},
                 since, *this);
@@ -284,6 +286,7 @@ void exchange::record(std::string_view data) {
 
 void exchange::begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id) {
     ending_ = how;
+    sent_error_ = status >= 500;
     tally().count_response(status, home_.loop.now() - request_.arrived);
     if (recorder_) recorder_->note_status(status);
     caller().begin_response(status, reason);
@@ -304,7 +307,7 @@ void exchange::answer(const problem& why, bool retried) {
 }
 
 void exchange::end(ending how) {
-    tally().count_ending(how);
+    tally().count_ending(how, std::exchange(sent_error_, false));
     if (recorder_) recorder_->note_ending(how, gate_.delay(), home_.loop.now());
     stage_ = stage::over;
 }

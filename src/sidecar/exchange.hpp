@@ -120,6 +120,7 @@ private:
 
     attempt* source_ = nullptr;
     ending ending_ = ending::relayed;
+    bool sent_error_ = false;
     std::shared_ptr<stored_response> recording_;
 };
 

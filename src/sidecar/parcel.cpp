@@ -99,6 +99,7 @@ std::optional<delivery> parcel::start() {
     call_.start({.to = to,
                  .options = options,
                  .route = &no_route,
+                 .worker = home_.index,
                  .drop_credentials = order_.last_resort,
                  .recorder = recorder_.get()},
                 request_.arrived, *this);

@@ -59,6 +59,23 @@ plan::plan(config::policy loaded, const server_options& options, std::size_t wor
         add_route(settings, old ? old->tallies : std::make_shared<tally_per_worker>(workers));
     }
     connect_sharing(previous);
+    keep_records(previous, workers);
+}
+
+void plan::keep_records(const plan* previous, std::size_t workers) {
+    for (dependency& each : dependencies) {
+        const dependency* old = previous ? named(previous->dependencies, each.settings.name) : nullptr;
+        each.tallies = old ? old->tallies : std::make_shared<tally_per_worker>(workers);
+    }
+    const auto shows_keys = [](const limit& which) {
+        return which.settings.show_keys || which.settings.key.from == config::request_key::source::ip;
+    };
+    for (limit& each : limits) {
+        const limit* old = previous ? named(previous->limits, each.settings.name) : nullptr;
+        each.most_limited = old && shows_keys(*old) == shows_keys(each)
+                                ? old->most_limited
+                                : std::make_shared<limited_keys>(shows_keys(each));
+    }
 }
 
 const message_queue* plan::find_queue(std::string_view name) const {

@@ -20,6 +20,8 @@ namespace seawall::sidecar {
 
 class shared_answers;
 
+using tally_per_worker = std::vector<request_tally>;
+
 struct endpoint {
     const config::endpoint& settings;
     http::host host;
@@ -31,7 +33,8 @@ struct dependency {
     std::shared_ptr<std::atomic<int>> open_streams;
     std::vector<endpoint> endpoints{};
     std::shared_ptr<brownout> optional_work{};
-    http::tls_client* tls = nullptr;  // for its secure endpoints
+    http::tls_client* tls = nullptr;              // for its secure endpoints
+    std::shared_ptr<tally_per_worker> tallies{};  // only the latency of attempts
 
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
@@ -48,6 +51,7 @@ struct limit {
     const config::limit& settings;
     std::shared_ptr<rate_limiter> limiter;
     const message_queue* overflow = nullptr;
+    std::shared_ptr<limited_keys> most_limited{};
 };
 
 struct fallback {
@@ -55,8 +59,6 @@ struct fallback {
     const dependency* to = nullptr;
     const message_queue* queue = nullptr;
 };
-
-using tally_per_worker = std::vector<request_tally>;
 
 struct route {
     const config::route& settings;
@@ -97,6 +99,7 @@ private:
     void add_dependency(const config::dependency& settings, const server_options& options, const dependency* old);
     void add_route(const config::route& settings, std::shared_ptr<tally_per_worker> tallies);
     void connect_sharing(const plan* previous);
+    void keep_records(const plan* previous, std::size_t workers);
 };
 
 }  // namespace seawall::sidecar

@@ -26,6 +26,7 @@ public:
     void reset();
 
     const limit& limit_of(const quota& answer) const { return *limits_[answer.charge]; }
+    std::string_view key_of(const quota& answer) const { return charges_[answer.charge].key; }
 
     // How long the request was in a queue, if it was.
     std::optional<duration> delay() const { return delay_; }

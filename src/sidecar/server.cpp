@@ -1,7 +1,5 @@
 #include "sidecar/server.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -12,6 +10,7 @@
 #include <utility>
 
 #include "http/listener.hpp"
+#include "sidecar/cores.hpp"
 #include "sidecar/fleet_member.hpp"
 #include "sidecar/look_out.hpp"
 #include "sidecar/plan.hpp"
@@ -24,17 +23,17 @@
 namespace seawall::sidecar {
 namespace {
 
-// The cores that this process may use, which in a container can be far fewer than the machine has.
-std::size_t usable_cores() {
-    cpu_set_t allowed;
-    return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 http::address resolve_listener(const net::address& where) {
     const auto found = http::look_up(where.host);
     if (found.empty()) throw std::runtime_error{"cannot listen on " + to_string(where) + ": the name has no address"};
     const auto v4 = std::ranges::find_if(found, &http::ip_address::is_v4);
     return {v4 != found.end() ? *v4 : found.front(), where.port};
+}
+
+request_counts sum_of(const tally_per_worker& shares) {
+    request_counts totals;
+    for (const request_tally& share : shares) share.add_to(totals);
+    return totals;
 }
 
 void require_routes(const config::policy& policy) {
@@ -47,6 +46,7 @@ std::optional<std::string> key_needing_restart(const config::policy& old, const 
     };
     if (!std::ranges::equal(old.listeners, next.listeners, same_listener)) return "listen";
     if (old.workers != next.workers) return "workers";
+    if (old.pin_workers != next.pin_workers) return "pin_workers";
     if (old.state_dir != next.state_dir) return "state_dir";
     if (old.store != next.store) return "store";
     if (old.admin.enabled != next.admin.enabled) return "admin";
@@ -88,7 +88,7 @@ public:
     state(config::policy policy, server_options options)
         : options_{with_journal(std::move(options))}, outputs_{options_.journal, open_outputs(policy)} {
         require_routes(policy);
-        const std::size_t count = policy.workers ? *policy.workers : usable_cores();
+        const std::size_t count = policy.workers ? *policy.workers : usable_cores().size();
         for (std::size_t index = 0; index < count; ++index) {
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
             workers_.back()->outputs = &outputs_;
@@ -107,6 +107,7 @@ public:
                 loop.run();
             });
         }
+        if (plan_->policy.pin_workers) pin_to_cores(threads_);
     }
 
     ~state() {
@@ -129,10 +130,9 @@ public:
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
         for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
         for (const message_queue& each : now->queues) seen.queues.push_back(each.stored);
-        for (const route& each : now->routes) {
-            request_counts& totals = seen.routes.emplace_back();
-            for (const request_tally& share : *each.tallies) share.add_to(totals);
-        }
+        for (const route& each : now->routes) seen.routes.push_back(sum_of(*each.tallies));
+        for (const dependency& each : now->dependencies) seen.attempts.push_back(sum_of(*each.tallies));
+        for (const limit& each : now->limits) seen.most_limited.push_back(each.most_limited);
         for (const auto& each : workers_) each->unrouted.add_to(seen.unrouted);
         return seen;
     }

@@ -18,6 +18,7 @@
 #include "fleet/link_status.hpp"
 #include "http/name_service.hpp"
 #include "net/address.hpp"
+#include "sidecar/limited_keys.hpp"
 #include "sidecar/statistics.hpp"
 #include "sidecar/tls_status.hpp"
 #include "telemetry/outlet_status.hpp"
@@ -53,10 +54,12 @@ struct server_view {
     using shared_bulkhead = config::live_bulkhead;
 
     std::shared_ptr<const config::policy> policy;
-    // These five are in the policy's order.
+    // These are in the policy's order.
     std::vector<pipeline> dependencies;
     std::vector<std::shared_ptr<const brownout>> brownouts;  // of each dependency
+    std::vector<request_counts> attempts;                    // likewise; only their latency
     std::vector<limit> limits;
+    std::vector<std::shared_ptr<limited_keys>> most_limited;  // by each limit
     std::vector<shared_bulkhead> bulkheads;
     std::vector<request_counts> routes;
     std::vector<std::shared_ptr<durable_queue>> queues;

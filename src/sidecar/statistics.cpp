@@ -35,11 +35,16 @@ std::string_view name_of(cache_result value) {
 
 void request_tally::count_response(unsigned status, std::chrono::nanoseconds took) {
     increase(counts_.status_classes[status / 100 - 1]);
+    count_latency(took);
+}
+
+void request_tally::count_latency(std::chrono::nanoseconds took) {
     increase(counts_.latency[std::ranges::lower_bound(latency_bounds, took) - latency_bounds.begin()]);
     increase(counts_.latency_nanoseconds, took.count());
 }
 
-void request_tally::count_ending(ending how) {
+void request_tally::count_ending(ending how, bool is_error) {
+    if (is_error) increase(counts_.errors[static_cast<std::size_t>(how)]);
     increase(counts_.endings[static_cast<std::size_t>(how)]);
 }
 
@@ -50,6 +55,7 @@ void request_tally::count_lookup(cache_result found) {
 void request_tally::add_to(request_counts& totals) const {
     add_each(totals.cache_lookups, counts_.cache_lookups);
     add_each(totals.endings, counts_.endings);
+    add_each(totals.errors, counts_.errors);
     add_each(totals.status_classes, counts_.status_classes);
     add_each(totals.latency, counts_.latency);
     totals.latency_nanoseconds += counts_.latency_nanoseconds.load(std::memory_order_relaxed);

@@ -53,17 +53,24 @@ inline constexpr std::size_t cache_result_count = static_cast<std::size_t>(cache
 
 std::string_view name_of(cache_result value);
 
-// The upper bounds of the latency histogram's buckets. One more bucket holds the rest.
+// The upper bounds of the latency histogram's buckets, from 0.1 ms to 30 s. One more bucket holds the rest.
+// They are close, since a request that times out ends just past a round number and is taken to fill the next bucket.
 inline constexpr auto latency_bounds = [] {
-    using namespace std::chrono_literals;
-    return std::to_array<std::chrono::nanoseconds>(
-        {250us, 500us, 1ms, 2500us, 5ms, 10ms, 25ms, 50ms, 100ms, 250ms, 500ms, 1s, 2500ms, 5s, 10s, 30s});
+    constexpr std::array steps{10, 12, 15, 20, 25, 30, 40, 50, 60, 80};
+    std::array<std::chrono::nanoseconds, 56> bounds{};
+    std::chrono::microseconds unit{1};
+    for (std::size_t index = 0; index < bounds.size(); ++index) {
+        if (index % steps.size() == 0) unit *= 10;
+        bounds[index] = unit * steps[index % steps.size()];
+    }
+    return bounds;
 }();
 
 // Totals since the route first appeared. Latency runs from a request's head to its response's head.
 template <class Count>
 struct basic_request_counts {
     std::array<Count, ending_count> endings{};
+    std::array<Count, ending_count> errors{};                // of those, the ones that were answered with a 5xx
     std::array<Count, 5> status_classes{};                   // 1xx to 5xx, as sent to the caller
     std::array<Count, latency_bounds.size() + 1> latency{};  // not cumulative
     Count latency_nanoseconds{};
@@ -78,7 +85,8 @@ using request_counts = basic_request_counts<std::uint64_t>;
 class alignas(64) request_tally {
 public:
     void count_response(unsigned status, std::chrono::nanoseconds took);
-    void count_ending(ending how);
+    void count_latency(std::chrono::nanoseconds took);
+    void count_ending(ending how, bool is_error = false);
     void count_lookup(cache_result found);
     void add_to(request_counts& totals) const;
 

@@ -1,4 +1,4 @@
-#include <atomic>
+#include <algorithm>
 #include <future>
 #include <optional>
 #include <set>
@@ -14,6 +14,7 @@
 #include "config/load.hpp"
 #include "net/client.hpp"
 #include "net/eventually.hpp"
+#include "telemetry/journal.hpp"
 
 namespace seawall::admin {
 namespace {
@@ -27,8 +28,7 @@ class admin_port : public testing::Test {
 protected:
     void start(const std::string& token = "") {
         proxy.emplace(policy("pay"));
-        port.emplace(config::admin_settings{.listen = {}, .token = token}, *proxy,
-                     [this](const std::string&) { ++actions; });
+        port.emplace(config::admin_settings{.listen = {}, .token = token}, *proxy);
     }
 
     config::policy policy(const std::string& route_name) const {
@@ -64,10 +64,12 @@ dependencies:
     bool shows(const std::string& sample) const {
         return net::eventually([&] { return get("/metrics").body.find('\n' + sample + '\n') != std::string::npos; });
     }
+    auto actions() const {
+        return std::ranges::count(proxy->journal().since(0), "operator_action", &telemetry::entry::kind);
+    }
     bool injecting() const { return proxy->view().dependencies[1].status().injecting_faults; }
 
     evil::server bank;
-    std::atomic<int> actions = 0;
     std::optional<sidecar::server> proxy;
     std::optional<server> port;
 };
@@ -171,7 +173,7 @@ TEST_F(admin_port, switches_fault_injection_and_shows_it) {
               200);
     EXPECT_EQ(status("/dependencies/bänk/injecting_faults"), false);
     EXPECT_EQ(call("/pay"), 200);
-    EXPECT_EQ(actions, 2);
+    EXPECT_EQ(actions(), 2);
 }
 
 TEST_F(admin_port, refuses_an_unclear_action_and_changes_nothing) {
@@ -187,7 +189,7 @@ TEST_F(admin_port, refuses_an_unclear_action_and_changes_nothing) {
     EXPECT_EQ(get(std::string{faults_path}).status, 405);
     EXPECT_EQ(post(faults_path, body + std::string(5000, ' ')).status, 413);
     EXPECT_FALSE(injecting());
-    EXPECT_EQ(actions, 0);
+    EXPECT_EQ(actions(), 0);
 }
 
 TEST_F(admin_port, takes_no_action_that_a_form_could_post) {
@@ -233,6 +235,29 @@ TEST_F(admin_port, lets_no_other_site_read_or_act_even_with_the_operators_creden
         get("/metrics", {token, {"Origin", "http://" + to_string(port->where())}, {"Sec-Fetch-Site", "same-origin"}});
     EXPECT_EQ(own.status, 200);
     EXPECT_EQ(net::find_header(own.headers, "Cross-Origin-Resource-Policy"), "same-origin");
+}
+
+TEST_F(admin_port, lets_a_link_from_another_site_open_the_dashboard_and_nothing_else) {
+    start("sesame");
+    net::header_list link{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Dest", "document"}};
+    EXPECT_EQ(get("/", link).status, 401);
+    link.push_back({"Authorization", "Bearer sesame"});
+    EXPECT_EQ(get("/", link).status, 200);
+    EXPECT_EQ(get("/api/status", link).status, 403);
+    link[1].value = "iframe";
+    EXPECT_EQ(get("/", link).status, 403);
+}
+
+TEST_F(admin_port, names_what_is_wrong_with_a_query_for_events_or_history) {
+    start();
+    for (const char* fit : {"events?after=7", "history", "history?dependency=b%C3%A4nk&span=1h&after=99999999999999"}) {
+        EXPECT_EQ(get(std::string{"/api/"} + fit).status, 200) << fit;
+    }
+    for (const char* unfit : {"events?after=-1", "events?since=1", "events?after=1&after=2", "history?span=1d",
+                              "history?route=pay&dependency=hook", "history?limit=once"}) {
+        EXPECT_EQ(get(std::string{"/api/"} + unfit).status, 400) << unfit;
+    }
+    EXPECT_EQ(get("/api/history?route=gone").status, 404);
 }
 
 TEST_F(admin_port, with_a_token_takes_it_as_bearer_or_basic_under_any_host) {

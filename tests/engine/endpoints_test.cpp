@@ -50,6 +50,31 @@ TEST(endpoints, ejection_cap_counts_the_one_about_to_be_ejected) {
     EXPECT_EQ(runs(rig{{.retry = no_retry, .endpoints = {"a"}}}, broke, 7), "aaaaaaa");
 }
 
+TEST(endpoints, drained_one_finishes_its_attempt_and_stays_out_through_a_reload) {
+    rig it{three_endpoints(balance::failover, {.attempts = 3})};
+    driven busy{it};
+    EXPECT_EQ(busy.starts().endpoint, "a");
+    ASSERT_TRUE(it.guards.drain_endpoint("a", on));
+    EXPECT_EQ(it.guards.status().endpoints.at(0).in_flight, 1);
+    it.guards.reconfigure(it.guards.options());
+    EXPECT_EQ(it.run(broke), "bcb");
+    ASSERT_TRUE(it.guards.drain_endpoint("a", off));
+    EXPECT_EQ(it.run(good), "a");
+}
+
+TEST(endpoints, draining_leaves_enough_for_a_call) {
+    const rig it{three_endpoints(balance::failover)};
+    EXPECT_FALSE(it.guards.drain_endpoint("d", on));
+    EXPECT_EQ(runs(it, broke, 2), "aa");
+    EXPECT_TRUE(it.guards.drain_endpoint("b", on) && it.guards.drain_endpoint("c", on));
+    EXPECT_FALSE(it.guards.drain_endpoint("a", on));
+    EXPECT_EQ(runs(it, broke, 4), "aaaa");
+
+    const rig voting{{.quorum = 2, .endpoints = {"a", "b", "c"}}};
+    EXPECT_TRUE(voting.guards.drain_endpoint("a", on));
+    EXPECT_FALSE(voting.guards.drain_endpoint("b", on));
+}
+
 TEST(endpoints, with_all_ejected_a_call_is_refused) {
     rig it{{.retry = no_retry, .endpoints = {"a"}, .eject = {.failures = 1, .at_most = 1}}};
     it.run(broke);

@@ -1,0 +1,30 @@
+# seawall_embed_web(OUTPUT) writes the dashboard's files, and uPlot's, as C++ initialisers {name, type, content}.
+function(seawall_embed_web output)
+    set(web ${PROJECT_SOURCE_DIR}/web)
+    set(packages ${CMAKE_CURRENT_BINARY_DIR}/npm)
+    if(${web}/package-lock.json IS_NEWER_THAN ${packages}/node_modules/.package-lock.json)
+        find_program(NPM npm REQUIRED)
+        file(COPY ${web}/package.json ${web}/package-lock.json DESTINATION ${packages})
+        execute_process(COMMAND ${NPM} ci --omit=dev --ignore-scripts --prefer-offline --no-audit --no-fund
+            WORKING_DIRECTORY ${packages} OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+    endif()
+    set(uplot ${packages}/node_modules/uplot)
+    file(COPY_FILE ${uplot}/LICENSE ${packages}/uPlot.LICENSE.txt)
+
+    file(GLOB own CONFIGURE_DEPENDS ${web}/*.html ${web}/*.css ${web}/*.js ${web}/*.svg)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${own} ${web}/package-lock.json)
+
+    set(type.html text/html)
+    set(type.css text/css)
+    set(type.js text/javascript)
+    set(type.svg image/svg+xml)
+    set(type.txt text/plain)
+    foreach(file IN LISTS own ITEMS
+            ${uplot}/dist/uPlot.iife.min.js ${uplot}/dist/uPlot.min.css ${packages}/uPlot.LICENSE.txt)
+        cmake_path(GET file FILENAME name)
+        cmake_path(GET file EXTENSION LAST_ONLY extension)
+        file(READ ${file} content)
+        string(APPEND rows "{\"${name}\", \"${type${extension}}; charset=utf-8\", R\"web(${content})web\"sv},\n")
+    endforeach()
+    file(CONFIGURE OUTPUT ${output} CONTENT "@rows@" @ONLY)
+endfunction()

@@ -1,0 +1,119 @@
+#include "admin/actions.hpp"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <boost/json/parse.hpp>
+#include <boost/url/parse.hpp>
+#include <fmt/core.h>
+
+#include "admin/access.hpp"
+#include "admin/replies.hpp"
+#include "telemetry/guard_metrics.hpp"
+#include "telemetry/journal.hpp"
+
+namespace seawall::admin {
+namespace {
+
+struct dependency_action {
+    telemetry::journal& journal;
+    const pipeline& target;
+    const std::string& body;
+
+    // Null unless the body is an object with this field and no other.
+    boost::json::value only_field(std::string_view name) const {
+        boost::system::error_code error;
+        const boost::json::value parsed = boost::json::parse(body, error);
+        const boost::json::object* fields = parsed.if_object();
+        return fields != nullptr && fields->size() == 1 && fields->contains(name) ? fields->at(name) : nullptr;
+    }
+
+    net::response done(std::string_view what, const boost::json::object& state) const {
+        record_action(journal, target.name(), what);
+        return data_reply(state);
+    }
+
+    net::response force_breaker() const {
+        const boost::json::value force = only_field("force");
+        const instant now = target.clock().now();
+        breaker& guard = target.breaker();
+        if (force == "open") {
+            guard.force_open(now);
+        } else if (force == "closed") {
+            guard.force_closed(now);
+        } else if (force != "none") {
+            return problem_reply(400, "bad_request", R"(send {"force": "open"}, "closed" or "none")");
+        } else if (guard.status(now).forced) {
+            guard.release(now);
+        } else {
+            return data_reply({{"state", name_of(guard.status(now).state)}, {"forced", false}});
+        }
+        const breaker_status after = guard.status(now);
+        return done(force == "none" ? "breaker released" : fmt::format("breaker forced {}", force.as_string().c_str()),
+                    {{"state", name_of(after.state)}, {"forced", after.forced}});
+    }
+
+    net::response drain_endpoint(const std::string& shown) const {
+        const std::vector<endpoint_status> endpoints = target.status().endpoints;
+        std::vector<endpoint_status> as_shown = endpoints;
+        telemetry::hide_secrets(as_shown);
+        const auto found = std::ranges::find(as_shown, shown, &endpoint_status::address);
+        if (found == as_shown.end()) {
+            return problem_reply(404, "no_endpoint", "the dependency has no endpoint of this HOST:PORT");
+        }
+        const boost::json::value drained = only_field("drained");
+        if (!drained.is_bool()) return problem_reply(400, "bad_request", R"(send {"drained": true} or false)");
+        if (!target.drain_endpoint(endpoints[found - as_shown.begin()].address, drained.get_bool() ? on : off)) {
+            return problem_reply(409, "last_endpoint",
+                                 "too few endpoints would be left; to stop all calls, force the breaker open");
+        }
+        return done(shown + (drained.get_bool() ? " drained" : " restored"), {{"drained", drained}});
+    }
+
+    net::response switch_faults() const {
+        const boost::json::value enabled = only_field("enabled");
+        if (!enabled.is_bool()) return problem_reply(400, "bad_request", R"(send {"enabled": true} or false)");
+        if (enabled.get_bool() && !has_faults(target.options())) {
+            return problem_reply(409, "no_faults", "the policy gives this dependency no `faults` to inject");
+        }
+        target.inject_faults(enabled.get_bool() ? on : off);
+        return done(enabled.get_bool() ? "fault injection switched on" : "fault injection switched off",
+                    {{"injecting_faults", enabled}});
+    }
+};
+
+}  // namespace
+
+std::optional<net::response> act_on_dependency(const net::request& request, const sidecar::server& sidecar) {
+    const auto url = boost::urls::parse_origin_form(request.target);
+    if (!url) return std::nullopt;
+    const std::vector<std::string> parts(url->segments().begin(), url->segments().end());
+    if (parts.size() < 4 || parts[0] != "api" || parts[1] != "dependencies") return std::nullopt;
+    const std::string& what = parts[3];
+    const bool known =
+        parts.size() == 4 ? what == "breaker" || what == "faults" : parts.size() == 5 && what == "endpoints";
+    if (!known) return std::nullopt;
+    if (auto refusal = refuse_action(request)) return refusal;
+
+    const std::vector<pipeline> pipelines = sidecar.view().dependencies;
+    const auto target = std::ranges::find(pipelines, parts[2], &pipeline::name);
+    if (target == pipelines.end())
+        return problem_reply(404, "no_dependency", "the policy has no dependency of this name");
+    const dependency_action asked{sidecar.journal(), *target, request.body};
+    if (what == "breaker") return asked.force_breaker();
+    return what == "faults" ? asked.switch_faults() : asked.drain_endpoint(parts[4]);
+}
+
+bool has_faults(const pipeline_options& options) {
+    return options.faults.errors + options.faults.wrong_results + options.faults.latency.share > 0;
+}
+
+void record_action(telemetry::journal& journal, std::string_view subject, std::string_view what) {
+    journal.record({.severity = telemetry::severity::warning,
+                    .kind = "operator_action",
+                    .subject = subject,
+                    .text = fmt::format("{}: {} through the admin port", subject, what)});
+}
+
+}  // namespace seawall::admin

@@ -1,0 +1,264 @@
+#include "admin/concerns.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "config/policy.hpp"
+#include "config/text.hpp"
+
+namespace seawall::admin {
+namespace {
+
+constexpr double worth_telling = 0.05;
+
+health by_share(double bad) {
+    return bad >= 0.5 ? health::failing : bad >= worth_telling ? health::degraded : health::healthy;
+}
+
+std::string percent(double share) {
+    return fmt::format("{}%", std::lround(share * 100));
+}
+
+std::string whole_seconds(duration span) {
+    return fmt::format("{} s", std::chrono::ceil<std::chrono::seconds>(span).count());
+}
+
+// Such as "70% by fallback, 30% refused".
+std::string ill_effects(const traffic& passed) {
+    std::vector<std::string> parts;
+    for (const fate which : {fate::failed, fate::refused, fate::fallback}) {
+        const double share = passed.share(passed.of(which));
+        if (share < 0.005) continue;
+        parts.push_back(percent(share) + ' ' + std::string{which == fate::fallback ? "by fallback" : name_of(which)});
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::optional<concern> about_breaker(const std::string& name, const breaker_status& breaker) {
+    if (breaker.forced) {
+        const bool open = breaker.state == breaker_state::open;
+        return concern{.level = open ? health::failing : health::degraded,
+                       .what = name + (open ? " is cut off by hand" : " has its breaker held closed"),
+                       .doing = open ? "Its breaker is forced open: every call is refused, and no probe is sent."
+                                     : "Every call goes through, however many fail.",
+                       .advice = "It stays so until the breaker is released.",
+                       .commands = {{"breaker", "release", name}}};
+    }
+    if (breaker.state == breaker_state::closed) return std::nullopt;
+    const duration wait = breaker.next_probe_in.value_or(duration{});
+    return concern{.level = health::failing,
+                   .what = name + " is failing",
+                   .doing = breaker.state == breaker_state::half_open
+                                ? "Its breaker is half open: a probe is finding out whether it is back."
+                                : "Its breaker is open, so calls are refused at once. " +
+                                      (wait > duration{} ? "Next probe in " + whole_seconds(wait) + '.'
+                                                         : "The next call probes it."),
+                   .advice = "Mend " + name + ". The breaker closes by itself once its probes succeed.",
+                   .commands = {{"breaker", "open", name}, {"breaker", "close", name}}};
+}
+
+std::optional<concern> about_calls(const std::string& name, const pipeline_status& status, const traffic& passed) {
+    const std::uint64_t failed = passed.of(fate::failed);
+    // What the breaker refused before it closed is no news.
+    const health level = by_share(passed.share(failed + passed.shed));
+    if (level == health::healthy) return std::nullopt;
+    if (passed.shed > failed) {
+        return concern{.level = level,
+                       .what = name + " is overloaded",
+                       .doing = fmt::format("{} of its calls are refused, so that the rest finish. {} are in flight, "
+                                            "and {} wait.",
+                                            percent(passed.share(passed.shed)), status.bulkhead.in_flight,
+                                            status.bulkhead.waiting),
+                       .advice = "Give " + name + " more capacity, or send it less."};
+    }
+    const bool budget_spent = status.budget.enabled && status.budget.spent >= status.budget.allowed;
+    return concern{
+        .level = level,
+        .what = fmt::format("{} of calls to {} {}", percent(passed.share(failed)), name,
+                            passed.timeouts * 2 > failed ? "time out" : "fail"),
+        .doing = fmt::format("{} {}", status.breaker.enabled ? "Its breaker is closed." : "It has no breaker.",
+                             budget_spent ? "The retry budget is spent, so failures are not retried."
+                                          : "Failures are retried where the policy allows and it is safe."),
+        .advice = "Mend " + name + ". To spare it meanwhile, force the breaker open.",
+        .commands = {{"breaker", "open", name}}};
+}
+
+std::optional<concern> about_endpoints(const std::string& name, const std::vector<endpoint_status>& endpoints) {
+    constexpr std::size_t most_named = 3;
+    concern found;
+    std::vector<std::string> out;
+    for (const endpoint_status& each : endpoints) {
+        if (!each.drained && !each.ejected_for) continue;
+        out.push_back(each.address +
+                      (each.drained ? " is drained" : " is ejected for " + whole_seconds(*each.ejected_for) + " more"));
+        if (out.size() > most_named) continue;
+        found.commands.push_back({"endpoint", each.drained ? "restore" : "drain", name, each.address});
+    }
+    if (out.empty()) return std::nullopt;
+    const bool none_left = out.size() == endpoints.size();
+    found.level = none_left ? health::failing : health::degraded;
+    found.what = fmt::format("{} has {} of {} endpoints out", name, out.size(), endpoints.size());
+    out.resize(std::min(out.size(), most_named));
+    found.doing =
+        fmt::format("{}. {}", fmt::join(out, "; "), none_left ? "Calls are refused." : "The rest take its calls.");
+    found.advice = "An ejected endpoint returns by itself. A drained one stays out until it is restored.";
+    return found;
+}
+
+std::vector<concern> about_queue(const config::queue_settings& settings, const queue_status& queue) {
+    const std::string& name = settings.name;
+    if (!queue.available) {
+        return {{.level = health::failing,
+                 .what = "Queue " + name + " cannot use its store",
+                 .doing = "New messages are refused, and the store is tried again and again.",
+                 .advice = "Mend the disk or the Redis server. The timeline names the fault."}};
+    }
+    std::vector<concern> found;
+    const double fill = std::max(
+        static_cast<double>(queue.waiting + queue.quarantined) / static_cast<double>(settings.options.max_messages),
+        static_cast<double>(queue.bytes) / static_cast<double>(settings.options.max_bytes));
+    if (fill >= 0.8) {
+        found.push_back({.level = fill >= 1 ? health::failing : health::degraded,
+                         .what = fmt::format("Queue {} is {} full", name, percent(fill)),
+                         .doing = "It keeps what it has accepted, and refuses what does not fit.",
+                         .advice = "Mend " + settings.to + ", or raise the queue's bounds and reload."});
+    }
+    if (queue.paused) {
+        found.push_back({.what = fmt::format("Queue {} is paused ({})", name, config::printable(*queue.paused)),
+                         .doing = fmt::format("It accepts messages and delivers none. Waiting: {}.", queue.waiting),
+                         .advice = "Resume it when " + settings.to + " can take them.",
+                         .commands = {{"queue", "resume", name}}});
+    }
+    if (queue.quarantined > 0) {
+        found.push_back({.what = fmt::format("Queue {} has {} in quarantine", name, queue.quarantined),
+                         .doing = "They are kept, and not sent again unless you say so.",
+                         .advice = "See why they failed, mend that, and retry them.",
+                         .commands = {{"queue", "retry", name, "--all"}}});
+    }
+    return found;
+}
+
+class examination {
+public:
+    examination(const snapshot& taken, const history& past) : taken_{taken}, past_{past} {}
+
+    std::vector<concern> run() && {
+        examine_process();
+        for (const auto& [name, status] : taken_.dependencies) examine_dependency(name, status);
+        for (std::size_t index = 0; index < taken_.queues.size(); ++index) {
+            const auto& [name, status] = taken_.queues[index];
+            for (concern& each : about_queue(taken_.policy->queues[index], status))
+                add(part::queue, name, std::move(each));
+        }
+        for (const config::route& route : taken_.policy->routes) examine_route(route);
+        std::vector<concern> ranked;
+        for (const health level : {health::failing, health::degraded}) {
+            std::ranges::copy_if(found_, std::back_inserter(ranked),
+                                 [level](const concern& each) { return each.level == level; });
+        }
+        return ranked;
+    }
+
+private:
+    void add(part kind, const std::string& name, std::optional<concern> about) {
+        if (!about) return;
+        about->kind = kind;
+        about->name = name;
+        found_.push_back(std::move(*about));
+    }
+
+    void examine_process() {
+        if (!taken_.ready) {
+            found_.push_back({.what = "Seawall is shutting down",
+                              .doing = "It finishes the requests that are in flight.",
+                              .advice = "Send its traffic elsewhere."});
+        }
+        if (!taken_.reloads.problem.empty()) {
+            found_.push_back({.what = "The new policy was refused",
+                              .doing = "It goes on with the old one. " + taken_.reloads.problem,
+                              .advice = "Mend the file and reload. A restart would read the file as it is now.",
+                              .commands = {{"reload"}}});
+        }
+        if (const auto shed = taken_.pressure.shedding) {
+            found_.push_back({.level = *shed == priority::sheddable ? health::degraded : health::failing,
+                              .what = "Seawall is short of memory or file descriptors",
+                              .doing = fmt::format("It refuses requests of {} priority and below.", name_of(*shed)),
+                              .advice = "Raise its ceilings, or spread the traffic over more sidecars."});
+        }
+    }
+
+    void examine_dependency(const std::string& name, const pipeline_status& status) {
+        if (status.injecting_faults) {
+            add(part::dependency, name,
+                concern{.what = "Faults are being injected into " + name,
+                        .doing = "It delays or fails calls on purpose, as the policy's `faults` says.",
+                        .advice = "Stop it unless this is a drill.",
+                        .commands = {{"faults", "stop", name}}});
+        }
+        std::optional<concern> chief = about_breaker(name, status.breaker);
+        if (!chief) chief = about_calls(name, status, past_.recent(part::dependency, name).passed);
+        if (chief) chief->callers = effects_of(name);
+        add(part::dependency, name, std::move(chief));
+        add(part::dependency, name, about_endpoints(name, status.endpoints));
+    }
+
+    // Tells of the routes that suffer with a dependency, which then need no concern of their own.
+    std::string effects_of(const std::string& dependency) {
+        constexpr std::size_t most_named = 4;
+        std::vector<std::string> effects;
+        for (const config::route& route : taken_.policy->routes) {
+            if (route.to != dependency && std::ranges::count(route.required, dependency) == 0) continue;
+            const traffic passed = past_.recent(part::route, route.name).passed;
+            if (health_of(passed) == health::healthy) continue;
+            explained_.push_back(&route);
+            effects.push_back(route.name + ": " + ill_effects(passed));
+        }
+        if (effects.size() > most_named + 1) {
+            effects[most_named] = fmt::format("and {} more routes", effects.size() - most_named);
+            effects.resize(most_named + 1);
+        }
+        return fmt::format("{}", fmt::join(effects, "; "));
+    }
+
+    void examine_route(const config::route& route) {
+        const traffic passed = past_.recent(part::route, route.name).passed;
+        const health level = health_of(passed);
+        if (level == health::healthy || std::ranges::count(explained_, &route) > 0) return;
+        add(part::route, route.name,
+            concern{.level = level,
+                    .what = "Route " + route.name + " has not been fully served",
+                    .doing = "It is passing requests on to " + (route.queue.empty() ? route.to : route.queue) + '.',
+                    .callers = ill_effects(passed) + " in the last 10 s",
+                    .advice = "After a recovery this clears within 10 s. If it stays, see the timeline."});
+    }
+
+    const snapshot& taken_;
+    const history& past_;
+    std::vector<concern> found_;
+    std::vector<const config::route*> explained_;
+};
+
+}  // namespace
+
+std::string_view name_of(health level) {
+    constexpr std::array<std::string_view, 3> names{"healthy", "degraded", "failing"};
+    return names[static_cast<std::size_t>(level)];
+}
+
+health health_of(const traffic& passed) {
+    const bool falls_back = passed.share(passed.bad() + passed.of(fate::fallback)) >= worth_telling;
+    return std::max(by_share(passed.share(passed.bad())), falls_back ? health::degraded : health::healthy);
+}
+
+std::vector<concern> find_concerns(const snapshot& taken, const history& past) {
+    return examination{taken, past}.run();
+}
+
+}  // namespace seawall::admin

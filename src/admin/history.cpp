@@ -1,0 +1,106 @@
+#include "admin/history.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+
+namespace seawall::admin {
+namespace {
+
+constexpr std::size_t samples_per_coarse_point = 10;
+constexpr std::size_t fine_points = 300;
+constexpr std::size_t coarse_points = 360;
+
+template <class Number>
+std::uint32_t narrowed(Number count) {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(count, std::numeric_limits<std::uint32_t>::max()));
+}
+
+template <class Item>
+void push_within(std::deque<Item>& ring, const Item& added, std::size_t most) {
+    if (ring.size() == most) ring.pop_front();
+    ring.push_back(added);
+}
+
+}  // namespace
+
+std::string_view name_of(part kind) {
+    constexpr auto names = std::to_array<std::string_view>({"sidecar", "route", "dependency", "queue", "limit"});
+    return names[static_cast<std::size_t>(kind)];
+}
+
+point history::between(const sample& from, const sample& to, const levels& highest) {
+    const traffic passed = to.totals.since(from.totals);
+    point made{.at = to.at, .length = to.at - from.at, .highest = highest};
+    std::ranges::transform(passed.fates, made.fates.begin(), narrowed<std::uint64_t>);
+    std::ranges::transform(shown_percentiles, made.latency_us.begin(), [&](int rank) {
+        return narrowed(
+            std::chrono::ceil<std::chrono::microseconds>(passed.percentile(rank).value_or(duration{})).count());
+    });
+    return made;
+}
+
+void history::track::add(const sample& taken, const levels& now) {
+    push_within(latest, taken, samples_per_coarse_point + 1);
+    if (latest.size() == 1) return;
+    const sample& before = latest[latest.size() - 2];
+    push_within(fine, between(before, taken, now), fine_points);
+    outages.add(taken.totals.since(before.totals), taken.at - before.at);
+
+    std::ranges::transform(highest_since_coarse, now, highest_since_coarse.begin(), std::ranges::max);
+    if (++since_coarse < samples_per_coarse_point) return;
+    since_coarse = 0;
+    push_within(coarse, between(latest.front(), taken, std::exchange(highest_since_coarse, {})), coarse_points);
+}
+
+void history::record(const snapshot& taken, instant now) {
+    // Whole milliseconds, so that a reader can name the last point that it has.
+    const duration at = std::chrono::floor<std::chrono::milliseconds>(age(now));
+    const std::scoped_lock lock{mutex_};
+    const auto add = [&](part kind, const std::string& name, const traffic& totals, const levels& current = {}) {
+        tracks_[{kind, name}].add({at, totals}, current);
+    };
+
+    traffic all;
+    for (const auto& [name, counts] : taken.routes) {
+        const traffic totals = traffic_of(counts);
+        // By differences, since a reload may take a route's totals away.
+        if (const auto known = tracks_.find({part::route, name}); known != tracks_.end()) {
+            all += totals.since(known->second.latest.back().totals);
+        }
+        add(part::route, name, totals);
+    }
+    if (const track& whole = tracks_[{part::sidecar, ""}]; !whole.latest.empty()) all += whole.latest.back().totals;
+    add(part::sidecar, "", all);
+
+    for (std::size_t index = 0; index < taken.dependencies.size(); ++index) {
+        const auto& [name, status] = taken.dependencies[index];
+        add(part::dependency, name, traffic_of(status.counters, taken.attempts[index]),
+            {narrowed(status.bulkhead.in_flight), status.bulkhead.enabled ? narrowed(status.bulkhead.limit) : 0,
+             status.breaker.state == breaker_state::closed ? 0U : 1U});
+    }
+    for (const auto& [name, status] : taken.queues) {
+        add(part::queue, name, {}, {narrowed(status.waiting), narrowed(status.quarantined)});
+    }
+    for (const auto& [name, status] : taken.limits) add(part::limit, name, traffic_of(status));
+    std::erase_if(tracks_, [at](const auto& known) { return known.second.latest.back().at != at; });
+}
+
+recent_past history::recent(part kind, const std::string& name) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = tracks_.find({kind, name});
+    if (found == tracks_.end()) return {};
+    const sample& first = found->second.latest.front();
+    const sample& last = found->second.latest.back();
+    return {last.totals.since(first.totals), last.at - first.at, found->second.outages};
+}
+
+std::optional<std::vector<point>> history::points(part kind, const std::string& name, span over, duration after) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = tracks_.find({kind, name});
+    if (found == tracks_.end()) return std::nullopt;
+    const std::deque<point>& ring = over == span::hour ? found->second.coarse : found->second.fine;
+    return std::vector<point>{std::ranges::upper_bound(ring, after, {}, &point::at), ring.end()};
+}
+
+}  // namespace seawall::admin

@@ -1,0 +1,110 @@
+#include "admin/overview.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include <boost/json/value.hpp>
+#include <boost/json/value_from.hpp>
+#include <fmt/core.h>
+
+#include "admin/actions.hpp"
+#include "admin/concerns.hpp"
+#include "admin/replies.hpp"
+#include "config/policy.hpp"
+
+namespace seawall::admin {
+namespace {
+
+namespace json = boost::json;
+
+json::object recent_json(const recent_past& recent) {
+    json::object fields{{"over_ms", in_milliseconds(recent.length)}};
+    for (std::size_t index = 0; index < fate_count; ++index) {
+        fields[name_of(static_cast<fate>(index))] = recent.passed.fates[index];
+    }
+    for (const int rank : shown_percentiles) {
+        json::value& field = fields[fmt::format("p{}_us", rank)];
+        if (const auto took = recent.passed.percentile(rank)) {
+            field = std::chrono::ceil<std::chrono::microseconds>(*took).count();
+        }
+    }
+    return fields;
+}
+
+json::object concern_json(const concern& found) {
+    return {{"health", name_of(found.level)},
+            {"kind", name_of(found.kind)},
+            {"name", found.name},
+            {"what", found.what},
+            {"doing", found.doing},
+            {"callers", found.callers},
+            {"advice", found.advice},
+            {"commands", json::value_from(found.commands)}};
+}
+
+std::string_view worst_of(const std::vector<concern>& concerns, part kind, const std::string& name) {
+    const auto worst =
+        std::ranges::find_if(concerns, [&](const concern& each) { return each.kind == kind && each.name == name; });
+    return name_of(worst == concerns.end() ? health::healthy : worst->level);
+}
+
+void add_route_overview(json::object& fields, const config::route& settings, const traffic& totals,
+                        const recent_past& recent) {
+    fields["to"] = settings.to;
+    fields["health"] = name_of(health_of(recent.passed));
+    fields["recent"] = recent_json(recent);
+    fields["availability"] = totals.judged() == 0 ? json::value() : json::value(1 - totals.share(totals.bad()));
+    fields["outages"] = recent.outages.outages();
+    fields["mttf_ms"] = in_milliseconds(recent.outages.mean_time_to_failure());
+    fields["mttr_ms"] = in_milliseconds(recent.outages.mean_time_to_recover());
+}
+
+json::array keys_json(const std::vector<sidecar::limited_key>& keys) {
+    json::array all;
+    for (const auto& [key, is_hidden, refused] : keys) {
+        all.emplace_back(json::object{{"key", key}, {"hidden", is_hidden}, {"refused", refused}});
+    }
+    return all;
+}
+
+}  // namespace
+
+void add_overview(json::object& status, const snapshot& taken, const history& past, instant now) {
+    const std::vector<concern> concerns = find_concerns(taken, past);
+    status["health"] = name_of(concerns.empty() ? health::healthy : concerns.front().level);
+    json::array& told = status["concerns"].emplace_array();
+    for (const concern& each : concerns) told.emplace_back(concern_json(each));
+    status["uptime_ms"] = in_milliseconds(past.age(now));
+    status["recent"] = recent_json(past.recent(part::sidecar, ""));
+
+    const config::policy& policy = *taken.policy;
+    const auto entry = [&](std::string_view group, const std::string& name) -> json::object& {
+        return status.at(group).at(name).as_object();
+    };
+    for (std::size_t index = 0; index < taken.routes.size(); ++index) {
+        const auto& [name, counts] = taken.routes[index];
+        add_route_overview(entry("routes", name), policy.routes[index], traffic_of(counts),
+                           past.recent(part::route, name));
+    }
+    for (const config::dependency& settings : policy.dependencies) {
+        json::object& fields = entry("dependencies", settings.name);
+        fields["health"] = worst_of(concerns, part::dependency, settings.name);
+        fields["recent"] = recent_json(past.recent(part::dependency, settings.name));
+        fields["has_faults"] = has_faults(settings.options);
+    }
+    for (const config::queue_settings& settings : policy.queues) {
+        json::object& fields = entry("queues", settings.name);
+        fields["to"] = settings.to;
+        fields["health"] = worst_of(concerns, part::queue, settings.name);
+        fields["max_messages"] = settings.options.max_messages;
+    }
+    for (std::size_t index = 0; index < taken.limits.size(); ++index) {
+        const std::string& name = taken.limits[index].name;
+        json::object& fields = entry("limits", name);
+        fields["recent"] = recent_json(past.recent(part::limit, name));
+        fields["most_limited"] = keys_json(taken.most_limited[index]);
+    }
+}
+
+}  // namespace seawall::admin

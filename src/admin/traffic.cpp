@@ -1,0 +1,115 @@
+#include "admin/traffic.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace seawall::admin {
+namespace {
+
+fate fate_of(sidecar::ending how, bool is_error) {
+    using enum sidecar::ending;
+    switch (how) {
+        case rate_limited: return fate::limited;
+        case caller_left: return fate::abandoned;
+        case timeout:
+        case connect_failed:
+        case bad_response:
+        case no_quorum:
+        case injected_fault:
+        case aborted: return fate::failed;
+        case breaker_open:
+        case bulkhead_full:
+        case overloaded:
+        case throttled:
+        case no_endpoint:
+        case queue_full:
+        case queue_unavailable: return fate::refused;
+        // An apology page does not make a route available.
+        case fallback_stale:
+        case fallback_to:
+        case fallback_respond:
+        case fallback_queue: return is_error ? fate::failed : fate::fallback;
+        default: return is_error ? fate::failed : fate::served;
+    }
+}
+
+void add(traffic& to, fate which, std::uint64_t count) {
+    to.fates[static_cast<std::size_t>(which)] += count;
+}
+
+template <class Operation>
+traffic combined(const traffic& left, const traffic& right, Operation combine) {
+    traffic made{.timeouts = combine(left.timeouts, right.timeouts), .shed = combine(left.shed, right.shed)};
+    std::ranges::transform(left.fates, right.fates, made.fates.begin(), combine);
+    std::ranges::transform(left.latency, right.latency, made.latency.begin(), combine);
+    return made;
+}
+
+}  // namespace
+
+std::string_view name_of(fate which) {
+    constexpr std::array<std::string_view, fate_count> names{"served",    "fallback", "limited",
+                                                             "abandoned", "refused",  "failed"};
+    return names[static_cast<std::size_t>(which)];
+}
+
+double traffic::share(std::uint64_t part) const {
+    return judged() == 0 ? 0 : static_cast<double>(part) / static_cast<double>(judged());
+}
+
+std::optional<duration> traffic::percentile(int rank) const {
+    const auto& bounds = sidecar::latency_bounds;
+    double left = static_cast<double>(std::reduce(latency.begin(), latency.end())) * rank / 100;
+    if (left == 0) return std::nullopt;
+    for (std::size_t index = 0; index < bounds.size(); ++index) {
+        const auto held = static_cast<double>(latency[index]);
+        const duration lower = index == 0 ? duration{} : bounds[index - 1];
+        if (left <= held) return lower + std::chrono::ceil<duration>((bounds[index] - lower) * (left / held));
+        left -= held;
+    }
+    return bounds.back();
+}
+
+traffic& traffic::operator+=(const traffic& more) {
+    return *this = combined(*this, more, std::plus{});
+}
+
+traffic traffic::since(const traffic& earlier) const {
+    return combined(*this, earlier, [](std::uint64_t now, std::uint64_t then) { return now - std::min(now, then); });
+}
+
+traffic traffic_of(const sidecar::request_counts& route) {
+    traffic totals{.latency = route.latency};
+    for (std::size_t index = 0; index < sidecar::ending_count; ++index) {
+        const auto how = static_cast<sidecar::ending>(index);
+        // The two counts are not read at one instant.
+        const std::uint64_t errors = std::min(route.errors[index], route.endings[index]);
+        add(totals, fate_of(how, true), errors);
+        add(totals, fate_of(how, false), route.endings[index] - errors);
+    }
+    return totals;
+}
+
+traffic traffic_of(const counters& calls, const sidecar::request_counts& attempts) {
+    using enum reason;
+    traffic totals{
+        .latency = attempts.latency,
+        .timeouts = calls.of(timeout),
+        .shed = calls.of(bulkhead_full) + calls.of(overloaded) + calls.of(throttled) + calls.of(rate_limited)};
+    add(totals, fate::served, calls.delivered);
+    add(totals, fate::abandoned, calls.of(cancelled));
+    add(totals, fate::refused, totals.shed + calls.of(breaker_open) + calls.of(no_endpoint));
+    add(totals, fate::failed,
+        std::reduce(calls.failures.begin(), calls.failures.end()) - calls.of(cancelled) - totals.of(fate::refused));
+    return totals;
+}
+
+traffic traffic_of(const limiter_status& limit) {
+    traffic totals;
+    add(totals, fate::served, limit.admitted);
+    add(totals, fate::limited, limit.refused);
+    return totals;
+}
+
+}  // namespace seawall::admin

@@ -1,0 +1,230 @@
+#include "cli/status_text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include <boost/json/value_to.hpp>
+#include <fmt/format.h>
+
+#include "config/text.hpp"
+#include "report/wording.hpp"
+
+namespace seawall::cli {
+namespace {
+
+using json_value = boost::json::value;
+using status_row = std::vector<std::string>;
+
+std::string text_at(const json_value& of, std::string_view name) {
+    return std::string{of.at(name).as_string()};
+}
+
+std::int64_t count_at(const json_value& of, std::string_view name) {
+    return of.at(name).to_number<std::int64_t>();
+}
+
+std::string count_text(const json_value& of, std::string_view name) {
+    return std::to_string(count_at(of, name));
+}
+
+std::string period_text(const json_value& milliseconds) {
+    if (milliseconds.is_null()) return "-";
+    const std::int64_t seconds = (milliseconds.to_number<std::int64_t>() + 999) / 1000;
+    if (seconds < 120) return fmt::format("{} s", seconds);
+    return seconds < 7200 ? fmt::format("{} min", (seconds + 30) / 60) : fmt::format("{} h", (seconds + 1800) / 3600);
+}
+
+std::string rate_text(std::int64_t count, const json_value& recent) {
+    const double rate = 1000 * static_cast<double>(count) / std::max(1.0, recent.at("over_ms").to_number<double>());
+    return fmt::format("{:.{}f}/s", rate, rate > 0 && rate < 10 ? 1 : 0);
+}
+
+std::string traffic_text(const json_value& recent) {
+    constexpr std::array fates{"served", "fallback", "limited", "abandoned", "refused", "failed"};
+    std::int64_t all = 0;
+    for (const char* fate : fates) all += count_at(recent, fate);
+    if (all == 0) return "none";
+    std::vector<std::string> shares;
+    for (const char* fate : fates) {
+        const std::int64_t count = count_at(recent, fate);
+        if (count > 0)
+            shares.push_back(fmt::format("{}% {}", count * 100 < all ? "<1" : std::to_string(count * 100 / all), fate));
+    }
+    return fmt::format("{}: {}", rate_text(all, recent), fmt::join(shares, ", "));
+}
+
+std::string latency_text(const json_value& recent) {
+    if (recent.at("p50_us").is_null()) return "-";
+    const auto shown = [&](std::string_view name) {
+        const double milliseconds = recent.at(name).to_number<double>() / 1000;
+        return fmt::format("{:.{}f}", milliseconds, milliseconds < 10 ? 1 : 0);
+    };
+    return fmt::format("{}/{}/{} ms", shown("p50_us"), shown("p95_us"), shown("p99_us"));
+}
+
+std::string breaker_text(const json_value& breaker) {
+    const std::string state = text_at(breaker, "state");
+    if (breaker.at("forced").as_bool()) return "forced " + state;
+    if (state == "open") return "open, probe in " + period_text(breaker.at("next_probe_in_ms"));
+    return !breaker.at("enabled").as_bool() ? "off" : state == "closed" ? state : "half open";
+}
+
+std::string bulkhead_text(const json_value& bulkhead) {
+    if (!bulkhead.at("enabled").as_bool()) return "off";
+    const std::int64_t waiting = count_at(bulkhead, "waiting");
+    return fmt::format("{} of {}{}{}", count_at(bulkhead, "in_flight"), count_at(bulkhead, "limit"),
+                       bulkhead.at("adaptive").as_bool() ? " (adaptive)" : "",
+                       waiting > 0 ? fmt::format(", {} waiting", waiting) : "");
+}
+
+std::string endpoint_state_text(const json_value& endpoint) {
+    if (endpoint.at("drained").as_bool()) return count_at(endpoint, "in_flight") > 0 ? "draining" : "drained";
+    const json_value& ejected = endpoint.at("ejected_for_ms");
+    return ejected.is_null() ? "in use" : "ejected for " + period_text(ejected);
+}
+
+class status_page {
+public:
+    status_page(const json_value& status, const status_style& style) : status_{status}, style_{style} {}
+
+    std::string write(const boost::json::array& events) && {
+        const json_value& recent = status_.at("recent");
+        text_ =
+            fmt::format("{}  up {}, {} connections, traffic {}\n", verdict(status_),
+                        period_text(status_.at("uptime_ms")), count_at(status_, "connections"), traffic_text(recent));
+        for (const json_value& concern : status_.at("concerns").as_array()) add_concern(concern);
+        add_dependencies();
+        add_routes();
+        add_queues();
+        add_limits();
+        std::vector<status_row> rows;
+        for (const json_value& each : events | std::views::reverse) {
+            rows.push_back({text_at(each, "time").substr(0, 19), text_at(each, "text")});
+        }
+        add_table({"TIME (UTC)", "EVENT"}, std::move(rows));
+        return std::move(text_);
+    }
+
+private:
+    std::string verdict(const json_value& about) const {
+        const std::string health = text_at(about, "health");
+        const std::string word = config::upper_case(health);
+        const int colour = health == "failing" ? 31 : health == "degraded" ? 33 : 32;
+        return style_.colour ? fmt::format("\x1b[1;{}m{}\x1b[0m", colour, word) : word;
+    }
+
+    void add_concern(const json_value& concern) {
+        text_ += fmt::format("\n{}: {}\n  Seawall  {}\n", verdict(concern), text_at(concern, "what"),
+                             text_at(concern, "doing"));
+        if (!text_at(concern, "callers").empty()) text_ += fmt::format("  Callers  {}\n", text_at(concern, "callers"));
+        text_ += fmt::format("  You      {}\n", text_at(concern, "advice"));
+        for (const json_value& command : concern.at("commands").as_array()) {
+            const auto words = boost::json::value_to<std::vector<std::string>>(command);
+            text_ += fmt::format("           seawall {}{}\n", fmt::join(words, " "), style_.admin_option);
+        }
+    }
+
+    std::vector<std::pair<std::string, const json_value*>> worst_first(std::string_view group) const {
+        std::vector<std::pair<std::string, const json_value*>> ranked;
+        for (const std::string_view health : {"failing", "degraded", "healthy"}) {
+            for (const auto& entry : status_.at(group).as_object()) {
+                if (text_at(entry.value(), "health") == health) ranked.emplace_back(entry.key(), &entry.value());
+            }
+        }
+        return ranked;
+    }
+
+    void add_dependencies() {
+        std::vector<status_row> rows;
+        std::vector<status_row> endpoints;
+        for (const auto& [name, each] : worst_first("dependencies")) {
+            const json_value& budget = each->at("retry_budget");
+            rows.push_back({name, breaker_text(each->at("breaker")), bulkhead_text(each->at("bulkhead")),
+                            budget.at("enabled").as_bool()
+                                ? count_text(budget, "spent") + " of " + count_text(budget, "allowed")
+                                : "-",
+                            latency_text(each->at("recent")), traffic_text(each->at("recent"))});
+            for (const json_value& endpoint : each->at("endpoints").as_array()) {
+                endpoints.push_back({text_at(endpoint, "address"), name, endpoint_state_text(endpoint),
+                                     count_text(endpoint, "in_flight"), count_text(endpoint, "attempts"),
+                                     count_text(endpoint, "failures")});
+            }
+        }
+        add_table({"DEPENDENCY", "BREAKER", "BULKHEAD", "RETRIES", "P50/95/99", "TRAFFIC"}, std::move(rows));
+        add_table({"ENDPOINT", "OF", "STATE", "IN FLIGHT", "ATTEMPTS", "FAILED"}, std::move(endpoints));
+    }
+
+    void add_routes() {
+        std::vector<status_row> rows;
+        for (const auto& [name, each] : worst_first("routes")) {
+            const json_value& available = each->at("availability");
+            rows.push_back(
+                {name, text_at(*each, "health"),
+                 available.is_null() ? "-" : report::describe(available.to_number<double>(), report::unit::share),
+                 period_text(each->at("mttf_ms")), period_text(each->at("mttr_ms")), latency_text(each->at("recent")),
+                 traffic_text(each->at("recent"))});
+        }
+        add_table({"ROUTE", "HEALTH", "AVAILABLE", "MTTF", "MTTR", "P50/95/99", "TRAFFIC"}, std::move(rows));
+    }
+
+    void add_queues() {
+        std::vector<status_row> rows;
+        for (const auto& [name, each] : worst_first("queues")) {
+            const char* state = each->at("paused").as_bool() ? "paused" : "running";
+            rows.push_back({name, each->at("available").as_bool() ? state : "no store", count_text(*each, "waiting"),
+                            period_text(each->at("oldest_ms")), count_text(*each, "quarantined"),
+                            count_text(*each, "delivered")});
+        }
+        add_table({"QUEUE", "STATE", "WAITING", "OLDEST", "QUARANTINED", "DELIVERED"}, std::move(rows));
+    }
+
+    void add_limits() {
+        std::vector<status_row> rows;
+        for (const auto& entry : status_.at("limits").as_object()) {
+            std::vector<std::string> keys;
+            for (const json_value& each : entry.value().at("most_limited").as_array()) {
+                const std::string key = text_at(each, "key");
+                keys.push_back(
+                    fmt::format("{} ({})", key.empty() ? "no key" : config::printable(key), count_at(each, "refused")));
+            }
+            const json_value& recent = entry.value().at("recent");
+            rows.push_back({std::string{entry.key()}, rate_text(count_at(recent, "served"), recent),
+                            rate_text(count_at(recent, "limited"), recent), fmt::format("{}", fmt::join(keys, ", "))});
+        }
+        add_table({"LIMIT", "ADMITTED", "LIMITED", "MOST LIMITED"}, std::move(rows));
+    }
+
+    void add_table(const status_row& headings, std::vector<status_row> rows) {
+        if (rows.empty()) return;
+        rows.insert(rows.begin(), headings);
+        std::vector<std::size_t> widths(headings.size());
+        for (const status_row& row : rows) {
+            for (std::size_t column = 0; column < row.size(); ++column)
+                widths[column] = std::max(widths[column], row[column].size());
+        }
+        text_ += '\n';
+        for (const status_row& row : rows) {
+            std::string line;
+            for (std::size_t column = 0; column < row.size(); ++column)
+                line += fmt::format("{:<{}}  ", row[column], widths[column]);
+            line = std::string{config::trimmed(line)};
+            text_ += style_.colour && &row == rows.data() ? "\x1b[2m" + line + "\x1b[0m\n" : line + '\n';
+        }
+    }
+
+    const json_value& status_;
+    const status_style& style_;
+    std::string text_;
+};
+
+}  // namespace
+
+std::string status_text(const boost::json::value& status, const boost::json::array& events, const status_style& style) {
+    return status_page{status, style}.write(events);
+}
+
+}  // namespace seawall::cli

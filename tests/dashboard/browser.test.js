@@ -1,0 +1,178 @@
+// An operator uses the dashboard in headless Chromium. CHROMIUM names a browser that is not on the path.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import test from "node:test";
+import { chromium } from "playwright-core";
+import { eventually, openShop, patience } from "./shop.js";
+
+const token = "a-token-of-some-length";
+
+test("the dashboard", async (t) => {
+  const shop = await openShop(t, token);
+  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  t.after(() => browser.close());
+  const page = await browser.newPage({ httpCredentials: { username: "anyone", password: token } });
+  page.setDefaultTimeout(patience);
+
+  const complaints = [];
+  const origins = new Set();
+  page.on("pageerror", (error) => complaints.push(error.message));
+  // The test itself stops the sidecar, and reads a chart's pixels.
+  const expected = /Failed to load resource|willReadFrequently/;
+  page.on("console", (message) => expected.test(message.text()) || complaints.push(message.text()));
+  page.on("request", (request) => origins.add(new URL(request.url()).origin));
+
+  const region = (name) => page.getByRole("region", { name });
+  const concerns = region("What needs attention");
+  const timeline = page.getByRole("complementary", { name: "Timeline" });
+  const row = (section, name) => region(section).getByRole("article", { name, exact: true });
+  const button = (within, name) => within.getByRole("button", { name, exact: true });
+  const dialog = page.getByRole("dialog");
+  const sees = (within, text) => within.getByText(text).first().waitFor();
+  const expand = async (line) => {
+    const summary = line.getByRole("button").first();
+    if ((await summary.getAttribute("aria-expanded")) === "false") await summary.click();
+  };
+  const press = async (within, name) => {
+    await button(within, name).first().click();
+    await dialog.locator("#proceed").click();
+    await dialog.waitFor({ state: "hidden" });
+  };
+  const whilePaying = async (watch) => {
+    const paying = setInterval(() => shop.call("/pay").catch(() => {}), 25);
+    await watch().finally(() => clearInterval(paying));
+  };
+  const bank = row("Dependencies", "bank");
+
+  await page.goto(`http://${shop.admin}/`);
+
+  await t.test("shows a breaker open, and recover", () =>
+    whilePaying(async () => {
+      await sees(concerns, "All is well");
+      await sees(bank, "100% served");
+      shop.bank.status = 500;
+      await sees(concerns, "bank is failing");
+      await sees(concerns, /\/pay: .*refused/);
+      await sees(bank, /Open, probe in 1 s/);
+      await sees(timeline, "bank: opened after 6 failures in a row; next probe in 1 s");
+      assert.equal(await page.title(), "bank is failing · Seawall");
+      assert.equal(await region("Dependencies").getByRole("article").first().getAttribute("aria-label"), "bank");
+      await sees(row("Routes", "/pay"), /MTTF\d+ s/);
+
+      shop.bank.status = 200;
+      await sees(bank, /^Closed$/);
+      await sees(timeline, "bank: closed after its probes succeeded");
+      await sees(row("Routes", "/pay"), /MTTR\d+ s/);
+    }),
+  );
+
+  await t.test("still has the outage in its charts after a reload", async () => {
+    await page.reload();
+    await expand(bank);
+    await page.waitForFunction(() => {
+      const canvas = document.querySelector('[data-part="dependency=bank"] canvas');
+      const pixels = canvas?.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data ?? [];
+      const [red, green] = getComputedStyle(document.querySelector(".key .refused")).backgroundColor.match(/\d+/g);
+      return pixels.some((value, at) => at % 4 === 0 && value === +red && pixels[at + 1] === +green);
+    });
+    await sees(timeline, "bank: opened after");
+  });
+
+  await t.test("forces a breaker by button, but only once that is confirmed", async () => {
+    await button(bank, "Force open").click();
+    await sees(dialog, `seawall breaker open bank --admin ${shop.admin}`);
+    await button(dialog, "Cancel").click();
+    assert.equal(await shop.call("/pay"), 200);
+
+    await press(bank, "Force open");
+    assert.equal(await shop.call("/pay"), 503);
+    await sees(concerns, "bank is cut off by hand");
+    await sees(timeline, "bank: breaker forced open through the admin port");
+  });
+
+  await t.test("releases it by keyboard, and keeps the focus while figures change", async () => {
+    await button(concerns, "Release").focus();
+    await page.waitForResponse(/api\/events/);
+    await page.keyboard.press("Enter");
+    await dialog.waitFor();
+    for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+    await sees(bank, /^Closed$/);
+    assert.equal(await shop.call("/pay"), 200);
+  });
+
+  await t.test("drains an endpoint, and says why it will not drain the last", async () => {
+    const search = row("Dependencies", "search");
+    await expand(search);
+    await press(search, "Drain");
+    for (let i = 0; i < 4; ++i) await shop.call("/search");
+    assert.deepEqual(shop.search.map(({ requests }) => requests), [0, 4]);
+
+    await sees(search, "Drained");
+    await button(search, "Drain").click();
+    await button(dialog, "Drain").click();
+    await sees(dialog, "too few endpoints would be left");
+    await page.keyboard.press("Escape");
+    await press(concerns, `Restore ${shop.search[0].address}`);
+  });
+
+  await t.test("starts and stops fault injection", async () => {
+    await press(row("Dependencies", "search"), "Inject faults");
+    await press(concerns, "Stop injecting");
+    assert.equal(await shop.call("/search"), 200);
+  });
+
+  await t.test("pauses a queue, and retries a message from quarantine", async () => {
+    const mail = row("Queues", "mail");
+    await expand(mail);
+    await press(mail, "Pause");
+    shop.mailer.status = 422;
+    assert.equal(await shop.call("/mail/welcome?token=secret-query", { method: "POST" }), 202);
+    await sees(concerns, "Waiting: 1");
+    assert.equal(shop.mailer.requests, 0);
+    await press(concerns, "Resume");
+
+    await sees(mail, "POST /mail/welcome");
+    assert.doesNotMatch(await page.content(), /secret-/);
+    shop.mailer.status = 200;
+    await press(mail, "Retry");
+    await eventually(() => shop.mailer.requests === 2);
+  });
+
+  await t.test("shows a caller's key as text, or not at all", async () => {
+    const markup = "<img src=x onerror=alert(1)>";
+    for (let i = 0; i < 3; ++i) await shop.call("/users", { headers: { User: markup } });
+    for (let i = 0; i < 3; ++i) await shop.call("/keys", { headers: { "Api-Key": "secret-key" } });
+    await sees(row("Rate limits", "per-user"), markup);
+    await sees(row("Rate limits", "per-key"), /^#[0-9a-f]{8}$/);
+    assert.equal(await page.locator("main img").count(), 0);
+    assert.doesNotMatch(await page.content(), /secret-/);
+  });
+
+  await t.test("fits a phone, and can be dark", async () => {
+    await page.setViewportSize({ width: 360, height: 740 });
+    await page.waitForFunction(() => document.documentElement.scrollWidth <= 360);
+    const brightness = () => page.evaluate(() => +getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]);
+    assert.ok((await brightness()) > 200);
+    await page.emulateMedia({ colorScheme: "dark" });
+    assert.ok((await brightness()) < 50);
+    await button(page, "Switch between light and dark").click();
+    assert.ok((await brightness()) > 200);
+  });
+
+  await t.test("says when the sidecar is gone, and follows the next one", async () => {
+    await shop.stop();
+    await page.getByRole("heading", { name: "Cannot reach Seawall" }).waitFor();
+    assert.ok(await button(bank, "Force open").isDisabled());
+
+    await shop.start();
+    await press(bank, "Force closed");
+    await sees(timeline, "bank: breaker forced closed");
+    assert.equal(await timeline.getByText("opened after").count(), 0);
+  });
+
+  await t.test("broke no rule of its security policy, and asked nothing of anyone else", () => {
+    assert.deepEqual(complaints, []);
+    assert.deepEqual([...origins], [`http://${shop.admin}`]);
+  });
+});

@@ -1,0 +1,137 @@
+// The operator's actions. Each is known by its command line, and is confirmed before it is sent.
+/** @import {Command} from "./api.js" */
+import { byId, h } from "./dom.js";
+import { Refusal, post } from "./port.js";
+
+/** @typedef {{label: string, question: string, effect: string, path: string[], body: object}} Action */
+
+/** @type {Record<string, (name: string, item: string) => Action>} */
+const actions = {
+  reload: () => ({
+    label: "Reload policy",
+    question: "Read the policy file again?",
+    effect: "Connections and the state of the guards are kept. If the file is bad, the old policy goes on.",
+    path: ["reload"],
+    body: {},
+  }),
+  "breaker open": (name) => ({
+    label: "Force open",
+    question: `Force the breaker of ${name} open?`,
+    effect: `Every call to ${name} is refused, and goes to its route's fallback, until you release the breaker.`,
+    path: ["dependencies", name, "breaker"],
+    body: { force: "open" },
+  }),
+  "breaker close": (name) => ({
+    label: "Force closed",
+    question: `Force the breaker of ${name} closed?`,
+    effect: `Every call goes to ${name}, however many fail, until you release the breaker.`,
+    path: ["dependencies", name, "breaker"],
+    body: { force: "closed" },
+  }),
+  "breaker release": (name) => ({
+    label: "Release",
+    question: `Release the breaker of ${name}?`,
+    effect: "It closes, so calls go through, and it opens again by itself if they fail.",
+    path: ["dependencies", name, "breaker"],
+    body: { force: "none" },
+  }),
+  "endpoint drain": (name, address) => ({
+    label: "Drain",
+    question: `Drain ${address}?`,
+    effect: `It gets no new calls for ${name} until you restore it. Those in flight finish.`,
+    path: ["dependencies", name, "endpoints", address],
+    body: { drained: true },
+  }),
+  "endpoint restore": (name, address) => ({
+    label: "Restore",
+    question: `Restore ${address}?`,
+    effect: `It takes its share of the calls to ${name} again.`,
+    path: ["dependencies", name, "endpoints", address],
+    body: { drained: false },
+  }),
+  "faults start": (name) => ({
+    label: "Inject faults",
+    question: `Inject faults into ${name}?`,
+    effect: "Real calls are delayed or failed on purpose, as the policy's faults say, until you stop it.",
+    path: ["dependencies", name, "faults"],
+    body: { enabled: true },
+  }),
+  "faults stop": (name) => ({
+    label: "Stop injecting",
+    question: `Stop injecting faults into ${name}?`,
+    effect: "Its calls are no longer delayed or failed on purpose.",
+    path: ["dependencies", name, "faults"],
+    body: { enabled: false },
+  }),
+  "queue pause": (name) => ({
+    label: "Pause",
+    question: `Pause the queue ${name}?`,
+    effect: "It goes on accepting messages, and delivers none until you resume it, even after a restart.",
+    path: ["queues", name, "pause"],
+    body: {},
+  }),
+  "queue resume": (name) => ({
+    label: "Resume",
+    question: `Resume the queue ${name}?`,
+    effect: "It delivers the messages that have been waiting.",
+    path: ["queues", name, "resume"],
+    body: {},
+  }),
+  "queue retry": (name, id) => ({
+    label: id === "--all" ? "Retry all" : "Retry",
+    question: id === "--all" ? `Retry every quarantined message of ${name}?` : `Retry ${id}?`,
+    effect: "What is retried is sent again. If an earlier try was in fact carried out, it may be carried out twice.",
+    path: id === "--all" ? ["queues", name, "retry"] : ["queues", name, "messages", id, "retry"],
+    body: {},
+  }),
+};
+
+/** @param {Command} command */
+const actionFor = ([noun, verb, name, item]) => actions[verb ? `${noun} ${verb}` : noun](name, item);
+
+/**
+ * The key keeps a button from turning into another under the operator's finger.
+ * @param {Command} command
+ * @param {boolean} namesItem whether the label says which endpoint it is for
+ */
+export function actionButton(command, namesItem = false) {
+  const { label, question } = actionFor(command);
+  const words = JSON.stringify(command);
+  const text = namesItem && command[0] === "endpoint" ? `${label} ${command[3]}` : label;
+  return h("button", { "data-command": words, "data-key": words, title: question.slice(0, -1) }, text);
+}
+
+/** @param {Command} command @param {() => void} onDone */
+export function confirmAction(command, onDone) {
+  const action = actionFor(command);
+  const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));
+  const proceed = /** @type {HTMLButtonElement} */ (byId("proceed"));
+  const elsewhere = location.host === "127.0.0.1:9901" ? [] : ["--admin", location.host];
+  byId("question").textContent = action.question;
+  byId("effect").textContent = action.effect;
+  byId("command").textContent = ["seawall", ...command, ...elsewhere].join(" ");
+  byId("refusal").textContent = "";
+  byId("cancel").onclick = () => dialog.close();
+  proceed.textContent = action.label;
+  proceed.disabled = false;
+
+  const send = async () => {
+    proceed.disabled = true;
+    const failure = await post(`api/${action.path.map(encodeURIComponent).join("/")}`, action.body).then(
+      () => "",
+      (error) =>
+        error instanceof Refusal
+          ? `Not done: ${error.message}.`
+          : "Seawall did not answer, so this may or may not have been done.",
+    );
+    onDone();
+    // The operator has since moved on to another action.
+    if (proceed.onclick !== send) return;
+    proceed.disabled = false;
+    byId("refusal").textContent = failure;
+    if (!failure) dialog.close();
+    else if (!dialog.open) dialog.showModal();
+  };
+  proceed.onclick = send;
+  dialog.showModal();
+}

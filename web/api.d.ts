@@ -1,0 +1,123 @@
+// What the admin port answers, as far as the page reads it.
+
+export type Health = "healthy" | "degraded" | "failing";
+export type Fate = "served" | "fallback" | "limited" | "abandoned" | "refused" | "failed";
+
+/** The words after `seawall`. */
+export type Command = string[];
+
+export interface Recent extends Record<Fate, number> {
+  over_ms: number;
+  p50_us: number | null;
+  p95_us: number | null;
+  p99_us: number | null;
+}
+
+export interface Concern {
+  health: Health;
+  kind: string;
+  name: string;
+  what: string;
+  doing: string;
+  callers: string;
+  advice: string;
+  commands: Command[];
+}
+
+export interface Breaker {
+  state: "closed" | "open" | "half_open";
+  enabled: boolean;
+  forced: boolean;
+  next_probe_in_ms: number | null;
+  calls: number;
+  failures: number;
+}
+
+export interface Bulkhead {
+  enabled: boolean;
+  adaptive: boolean;
+  limit: number;
+  in_flight: number;
+  waiting: number;
+}
+
+export interface Endpoint {
+  address: string;
+  in_flight: number;
+  ejected_for_ms: number | null;
+  drained: boolean;
+  attempts: number;
+  failures: number;
+}
+
+export interface Dependency {
+  health: Health;
+  recent: Recent;
+  breaker: Breaker;
+  bulkhead: Bulkhead;
+  retry_budget: { enabled: boolean; allowed: number; spent: number };
+  endpoints: Endpoint[];
+  attempt_timeout_ms: number;
+  has_faults: boolean;
+  injecting_faults: boolean;
+}
+
+export interface Route {
+  health: Health;
+  to: string;
+  recent: Recent;
+  availability: number | null;
+  outages: number;
+  mttf_ms: number | null;
+  mttr_ms: number | null;
+}
+
+export interface Queue {
+  health: Health;
+  to: string;
+  available: boolean;
+  paused: boolean;
+  waiting: number;
+  quarantined: number;
+  delivered: number;
+  oldest_ms: number;
+}
+
+export interface Limit {
+  keys: number;
+  recent: Recent;
+  most_limited: { key: string; hidden: boolean; refused: number }[];
+}
+
+export interface Status {
+  health: Health;
+  concerns: Concern[];
+  uptime_ms: number;
+  connections: number;
+  recent: Recent;
+  dependencies: Record<string, Dependency>;
+  routes: Record<string, Route>;
+  queues: Record<string, Queue>;
+  limits: Record<string, Limit>;
+  bulkheads: Record<string, Bulkhead>;
+}
+
+export interface Entry {
+  sequence: number;
+  time: string;
+  severity: "info" | "warning" | "critical";
+  kind: string;
+  subject: string;
+  text: string;
+  routine: boolean;
+  count: number;
+}
+
+export interface Message {
+  id: string;
+  request: string;
+  tries: number;
+  reason?: string;
+}
+
+export type Columns = Record<string, (number | null)[]> & { at_ms: number[]; over_ms: number[] };

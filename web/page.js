@@ -1,0 +1,84 @@
+// The whole page, in the order in which it is needed: what is wrong, and then the evidence.
+/** @import {Concern, Status} from "./api.js" */
+import { actionButton } from "./actions.js";
+import { dependencySection } from "./dependencies.js";
+import { h } from "./dom.js";
+import { clock, count, period } from "./format.js";
+import { badge, fact, percentiles, section, sign, split } from "./parts.js";
+import { bulkheadSection, limitSection, queueSection, routeSection, timeline, trafficCharts } from "./sections.js";
+import { spans, state } from "./state.js";
+
+export function headline() {
+  if (state.trouble) return "Cannot reach Seawall";
+  if (!state.status) return "Connecting";
+  return state.status.concerns[0]?.what ?? "All is well";
+}
+
+function header() {
+  const { status, trouble } = state;
+  const words = { healthy: "Healthy", degraded: "Degraded", failing: "Failing" };
+  const spanButtons = Object.entries(spans).map(([span, { label }]) =>
+    h("button", { "data-span": span, "aria-pressed": `${span === state.span}` }, label),
+  );
+  return h(
+    "header",
+    {},
+    h("h1", {}, h("img", { src: "icon.svg", alt: "", width: "26", height: "26" }), "Seawall"),
+    status && !trouble ? badge(status.health, words[status.health]) : badge("unknown", trouble ? "Unreachable" : "Connecting"),
+    h("span.where.quiet", {}, location.host, status && !trouble && ` · up ${period(status.uptime_ms)}`),
+    h("div.choice", { role: "group", "aria-label": "Time shown in charts" }, spanButtons),
+    h("button.theme", { "data-theme": true, "aria-label": "Switch between light and dark" }, h("i")),
+  );
+}
+
+function unreachable() {
+  const since = state.status && ` What is below is from ${clock(state.heardAt)}, ${period(Date.now() - state.heardAt)} ago.`;
+  return h(
+    "div.concern.lost",
+    { "data-key": "lost" },
+    h("h2", {}, sign("unknown"), headline()),
+    h("p", {}, state.trouble, since, " This page keeps trying."),
+  );
+}
+
+/** @param {Concern} concern */
+function concernCard({ health, kind, name, what, doing, callers, advice, commands }) {
+  const lines = Object.entries({ Seawall: doing, Callers: callers, You: advice }).filter(([, text]) => text);
+  return h(
+    `article.concern.${health}`,
+    { "data-key": `${kind} ${name}` },
+    h("h2", {}, sign(health), what),
+    h("dl", {}, lines.flatMap(([who, text]) => [h("dt", {}, who), h("dd", {}, text)])),
+    commands.length > 0 && h("div.buttons", {}, commands.map((command) => actionButton(command, true))),
+  );
+}
+
+/** @param {Status} status */
+function concerns(status) {
+  const calm = h(
+    "article.concern.healthy",
+    {},
+    h("h2", {}, sign("healthy"), "All is well"),
+    h("p.quiet", {}, "No breaker is open, no route is failing, and nothing is held by hand."),
+  );
+  return h("section.concerns", { "aria-label": "What needs attention" }, status.concerns.length > 0 ? status.concerns.map(concernCard) : calm);
+}
+
+/** @param {Status} status */
+function evidence(status) {
+  const totals = h("div.totals", {}, split(status.recent), percentiles(status.recent), fact("Connections", count(status.connections)));
+  const sections = [
+    section("All traffic", [h("div.padded", {}, totals, trafficCharts(""))]),
+    dependencySection(status.dependencies),
+    routeSection(status.routes),
+    queueSection(status.queues),
+    limitSection(status.limits),
+    bulkheadSection(status.bulkheads),
+  ];
+  return h("div.columns", {}, h("div.sections", {}, sections), timeline());
+}
+
+export function page() {
+  const { status, trouble } = state;
+  return [header(), trouble && unreachable(), status && h(trouble ? "main.stale" : "main", {}, concerns(status), evidence(status))];
+}

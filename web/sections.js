@@ -1,0 +1,140 @@
+// Routes, queues, limits and the timeline.
+/** @import {Bulkhead, Entry, Health, Limit, Queue, Route} from "./api.js" */
+import { actionButton } from "./actions.js";
+import { chart } from "./charts.js";
+import { bulkheadFact } from "./dependencies.js";
+import { h } from "./dom.js";
+import { availability, clock, count, none, period } from "./format.js";
+import { badge, fact, meter, perSecond, percentiles, row, section, split, table, tableRow, worstFirst } from "./parts.js";
+import { messagesListed, partOf, state } from "./state.js";
+
+/** @param {string} part */
+export const trafficCharts = (part) => h("div.charts", {}, chart("requests", part), chart("latency", part));
+
+/** @param {Record<string, Route>} routes */
+export function routeSection(routes) {
+  const rows = worstFirst(routes).map(([name, route]) => {
+    const part = partOf("route", name);
+    const record = h(
+      "span.record",
+      {},
+      fact("Available", availability(route.availability)),
+      fact("MTTF", period(route.mttf_ms)),
+      fact("MTTR", period(route.mttr_ms)),
+    );
+    const about = { part, name, note: `to ${route.to}`, health: route.health, opens: false };
+    return row(about, [split(route.recent), percentiles(route.recent), record], () => [
+      trafficCharts(part),
+      h("p.quiet", {}, `Outages since Seawall started: ${route.outages}. MTTF is the mean time to failure, and MTTR to recover.`),
+    ]);
+  });
+  return section("Routes", rows);
+}
+
+/** @param {string} name @param {Queue} queue */
+function quarantine(name, { quarantined }) {
+  const rows = (state.quarantines.get(name) ?? []).map(({ id, request, tries, reason }) =>
+    tableRow(id, [h("span", {}, h("code", {}, request), h("small.id", {}, id)), reason, count(tries), actionButton(["queue", "retry", name, id])]),
+  );
+  return [
+    rows.length > 0 && table(["In quarantine", "Why", "Tries", ""], rows),
+    quarantined > messagesListed && h("p.quiet", {}, "These are the oldest. ", h("code", {}, `seawall queue list ${name}`), " shows more."),
+  ];
+}
+
+/** @param {Record<string, Queue>} queues */
+export function queueSection(queues) {
+  const rows = worstFirst(queues).map(([name, queue], rank) => {
+    const { health, available, paused, waiting, quarantined } = queue;
+    const part = partOf("queue", name);
+    const running = paused ? badge("degraded", "Paused") : badge("healthy", "Running");
+    const cells = [
+      h("span.record", {}, fact("Waiting", count(waiting)), fact("Oldest", waiting ? period(queue.oldest_ms) : none)),
+      h("span.record", {}, fact("Quarantined", count(quarantined)), fact("Delivered", count(queue.delivered))),
+      fact("Delivery", available ? running : badge("failing", "No store")),
+    ];
+    const buttons = [
+      actionButton(["queue", paused ? "resume" : "pause", name]),
+      quarantined > 0 && actionButton(["queue", "retry", name, "--all"]),
+    ];
+    return row({ part, name, note: `to ${queue.to}`, health, opens: health !== "healthy" && rank < 3 }, cells, () => [
+      h("div.charts", {}, chart("depth", part)),
+      ...quarantine(name, queue),
+      h("div.buttons", {}, buttons),
+    ]);
+  });
+  return section("Queues", rows);
+}
+
+/** @param {Limit["most_limited"]} keys */
+function mostLimited(keys) {
+  const items = keys.map(({ key, refused }) =>
+    h("li", {}, key ? h("code", {}, key) : h("span", {}, "without a key"), meter(refused, keys[0].refused * 1.001), count(refused)),
+  );
+  const hint = keys.some(({ hidden }) => hidden) && h("small", {}, "Fingerprints, since a key may be a credential. See show_keys.");
+  return h("div.keys", {}, h("small", {}, "Most limited in the last two minutes"), items.length > 0 ? h("ol", {}, items) : "nobody", hint);
+}
+
+/** @param {Record<string, Limit>} limits */
+export function limitSection(limits) {
+  const ranked = Object.entries(limits).sort(([, left], [, right]) => Math.sign(right.recent.limited) - Math.sign(left.recent.limited));
+  const rows = ranked.map(([name, { recent, keys, most_limited }]) =>
+    h(
+      "article.row.limit",
+      { "data-key": name, "aria-label": name },
+      h("span.name", {}, h("b", {}, name)),
+      h(
+        "span.record",
+        {},
+        fact("Admitted", perSecond(recent.served, recent)),
+        fact("Limited", perSecond(recent.limited, recent)),
+        fact("Keys", count(keys)),
+      ),
+      mostLimited(most_limited),
+    ),
+  );
+  return section("Rate limits", rows);
+}
+
+/** @param {Record<string, Bulkhead>} bulkheads */
+export function bulkheadSection(bulkheads) {
+  const facts = Object.entries(bulkheads).map(([name, bulkhead]) => bulkheadFact(name, bulkhead));
+  return section("Shared bulkheads", facts.length > 0 ? [h("div.guards.padded", {}, facts)] : []);
+}
+
+/** @param {Entry & {earlier: number}} entry */
+function timelineItem({ sequence, time, severity, text, routine, earlier }) {
+  /** @type {Record<Entry["severity"], Health | "unknown">} */
+  const shapes = { info: "unknown", warning: "degraded", critical: "failing" };
+  const today = new Date(time).toDateString() === new Date().toDateString();
+  const day = today ? "" : `${new Date(time).toLocaleDateString("en-GB", { day: "numeric", month: "short" })} `;
+  return h(
+    routine ? "li.quiet" : "li",
+    { "data-key": `${sequence}` },
+    h(`i.sign.${shapes[severity]}`, { role: "img", "aria-label": severity }),
+    h("span", {}, h("time", { datetime: time }, day + clock(time)), text, earlier > 0 && h("small.id", {}, `and ${earlier} before it`)),
+  );
+}
+
+/** Newest first. A run of quarantined messages is one line, so that it does not bury its cause. */
+function shownEvents() {
+  /** @type {(Entry & {earlier: number})[]} */
+  const shown = [];
+  for (const entry of state.events.filter(({ routine }) => state.showsRoutine || !routine).reverse()) {
+    const last = shown.at(-1);
+    const repeats = entry.kind === "message_quarantined" && last?.kind === entry.kind && last.subject === entry.subject;
+    if (repeats) last.earlier += entry.count;
+    else shown.push({ ...entry, earlier: 0 });
+  }
+  return shown;
+}
+
+export function timeline() {
+  const items = shownEvents().map(timelineItem);
+  return h(
+    "aside",
+    { "aria-label": "Timeline" },
+    h("h2", {}, "Timeline", h("button.slight", { "data-routine": true, "aria-pressed": `${state.showsRoutine}` }, "Retries and refusals")),
+    h("div.card.timeline", { tabindex: "0" }, items.length > 0 ? h("ol", {}, items) : h("p.quiet", {}, "Nothing has changed yet.")),
+  );
+}

@@ -1,0 +1,91 @@
+// What the page knows, and how it keeps up with the sidecar. The history lives there, so a reload loses nothing.
+/** @import {Columns, Entry, Message, Status} from "./api.js" */
+import { Refusal, get } from "./port.js";
+
+export const spans = { "5m": { label: "5 min", seconds: 300 }, "1h": { label: "1 hour", seconds: 3600 } };
+export const messagesListed = 10;
+const eventsKept = 200;
+
+export const state = {
+  /** @type {Status | null} */
+  status: null,
+  /** When it came, and when the sidecar started, by this computer's clock. */
+  heardAt: 0,
+  startedAt: 0,
+  /** Why the last poll failed, if it did. */
+  trouble: "",
+  /** @type {Entry[]} */
+  events: [],
+  /** By the query that names the part. @type {Map<string, Columns>} */
+  histories: new Map(),
+  /** By queue. @type {Map<string, Message[]>} */
+  quarantines: new Map(),
+  /** Whether a row shows its details, by the query that names it. @type {Map<string, boolean>} */
+  opened: new Map(),
+  /** @type {keyof spans} */
+  span: localStorage.getItem("span") === "1h" ? "1h" : "5m",
+  showsRoutine: false,
+};
+
+/** @param {"route" | "dependency" | "queue"} kind @param {string} name */
+export const partOf = (kind, name) => `${kind}=${encodeURIComponent(name)}`;
+
+/** @param {keyof spans} span */
+export function chooseSpan(span) {
+  state.span = span;
+  state.histories = new Map();
+  localStorage.setItem("span", span);
+}
+
+export async function followStatus() {
+  /** @type {Status} */
+  const status = await get("api/status");
+  const now = Date.now();
+  const startedAt = now - status.uptime_ms;
+  // Another process has other events and another history.
+  if (status.uptime_ms < (state.status?.uptime_ms ?? 0) || Math.abs(startedAt - state.startedAt) > 5000) {
+    Object.assign(state, { startedAt, events: [], histories: new Map() });
+  }
+  Object.assign(state, { status, heardAt: now, trouble: "" });
+}
+
+export async function followEvents() {
+  /** @type {{events: Entry[]}} */
+  const { events } = await get(`api/events?after=${state.events.at(-1)?.sequence ?? 0}`);
+  const all = [...state.events, ...events];
+  // Apart, so that a run of retries cannot push out the change that caused it.
+  const latest = [true, false].flatMap((routine) => all.filter((each) => each.routine === routine).slice(-eventsKept));
+  state.events = latest.sort((left, right) => left.sequence - right.sequence);
+}
+
+/** A part that a reload has just brought or taken is not found. @param {unknown} error */
+function unlessMissing(error) {
+  if (!(error instanceof Refusal && error.status === 404)) throw error;
+}
+
+/** @param {Set<string>} parts those that have a chart on the page */
+export async function followHistories(parts) {
+  const { histories, span } = state;
+  for (const part of histories.keys()) if (!parts.has(part)) histories.delete(part);
+  const follow = async (/** @type {string} */ part) => {
+    const known = histories.get(part);
+    const query = [part, `span=${span}`, `after=${known?.at_ms.at(-1) ?? 0}`].filter(Boolean).join("&");
+    /** @type {Columns} */
+    const columns = await get(`api/history?${query}`);
+    for (const name in columns) columns[name] = [...(known?.[name] ?? []), ...columns[name]].slice(-360);
+    histories.set(part, columns);
+  };
+  await Promise.all([...parts].map((part) => follow(part).catch(unlessMissing)));
+}
+
+export async function followQuarantines() {
+  const listed = Object.entries(state.status?.queues ?? {})
+    .filter(([name, queue]) => queue.available && queue.quarantined > 0 && state.opened.get(partOf("queue", name)))
+    .map(async ([name]) => {
+      const path = `api/queues/${encodeURIComponent(name)}/messages?state=quarantined&limit=${messagesListed}`;
+      // The status tells of a store that fails.
+      const { messages } = await get(path).catch(() => ({ messages: [] }));
+      return /** @type {[string, Message[]]} */ ([name, messages]);
+    });
+  state.quarantines = new Map(await Promise.all(listed));
+}
