@@ -1,6 +1,7 @@
 #include "http/buffer.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -9,17 +10,39 @@
 namespace seawall::http {
 namespace {
 
-constexpr std::size_t max_spare_blocks = 256;
-thread_local std::vector<std::unique_ptr<char[]>> spare_blocks;
+struct pool {
+    std::size_t most;
+    std::vector<std::unique_ptr<char[]>> spare{};
+};
+
+std::atomic<int> bulk_in_use{0};
+
+pool* pool_for(std::size_t capacity) {
+    thread_local pool blocks{256};
+    thread_local pool bulk{16};
+    if (capacity == buffer::block_size) return &blocks;
+    return capacity == buffer::bulk_size ? &bulk : nullptr;
+}
 
 std::unique_ptr<char[]> take_storage(std::size_t capacity) {
-    if (capacity != buffer::block_size || spare_blocks.empty()) return std::make_unique_for_overwrite<char[]>(capacity);
-    auto block = std::move(spare_blocks.back());
-    spare_blocks.pop_back();
+    if (capacity == buffer::bulk_size) ++bulk_in_use;
+    pool* from = pool_for(capacity);
+    if (from == nullptr || from->spare.empty()) return std::make_unique_for_overwrite<char[]>(capacity);
+    auto block = std::move(from->spare.back());
+    from->spare.pop_back();
     return block;
 }
 
 }  // namespace
+
+bool buffer::can_afford_bulk() {
+    return bulk_in_use < 128;
+}
+
+// Not into the pool, which may be gone before a thread's last buffer.
+buffer::~buffer() {
+    if (capacity_ == bulk_size) --bulk_in_use;
+}
 
 void buffer::make_room(std::size_t bytes) {
     const std::string_view kept = view();
@@ -38,7 +61,10 @@ void buffer::make_room(std::size_t bytes) {
 }
 
 void buffer::give_back() {
-    if (capacity_ == block_size && spare_blocks.size() < max_spare_blocks) spare_blocks.push_back(std::move(storage_));
+    if (capacity_ == bulk_size) --bulk_in_use;
+    if (pool* to = pool_for(capacity_); to != nullptr && to->spare.size() < to->most) {
+        to->spare.push_back(std::move(storage_));
+    }
     storage_.reset();
     capacity_ = begin_ = end_ = 0;
 }

@@ -13,6 +13,10 @@ namespace seawall::http {
 class buffer {
 public:
     static constexpr std::size_t block_size = std::size_t{64} * 1024;
+    // Moving a large body in pieces of this size halves its cost.
+    static constexpr std::size_t bulk_size = 4 * block_size;
+    // False once 128 buffers are of that size, so that many slow transfers cost no more than a block each.
+    static bool can_afford_bulk();
 
     buffer() = default;
     buffer(const buffer&) = delete;
@@ -22,6 +26,7 @@ public:
           capacity_{std::exchange(other.capacity_, 0)},
           begin_{std::exchange(other.begin_, 0)},
           end_{std::exchange(other.end_, 0)} {}
+    ~buffer();
 
     std::string_view view() const { return {storage_.get() + begin_, size()}; }
     std::size_t size() const { return end_ - begin_; }

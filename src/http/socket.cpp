@@ -63,8 +63,10 @@ socket::~socket() {
 bool socket::receive() {
     if (!readable_ || exhausted_) return false;
     if (tls_) return receive_secured();
-    const std::size_t count = read_into(input.prepare(buffer::block_size / 4));
+    const bool bulk = streaming_ && !awaits_message_ && input.empty() && buffer::can_afford_bulk();
+    const std::size_t count = read_into(input.prepare(bulk ? buffer::bulk_size : buffer::block_size / 4));
     input.commit(count);
+    if (count > 0) streaming_ = count >= buffer::block_size / 2;
     if (count == 0) input.trim();
     return count > 0;
 }

@@ -94,6 +94,7 @@ private:
     bool send_failed_ = false;
     bool output_shut_ = false;
     bool awaits_message_ = false;
+    bool streaming_ = false;  // the last read was long
 };
 
 // A TCP socket for that kind of address, with the options that all of ours have. Accepted sockets inherit them.
