@@ -2,6 +2,10 @@
 # To use it, set `endpoints`, start `seawall run fraud-check.yaml`, and have your service call `listen` instead.
 listen: 127.0.0.1:8080
 workers: 1
+service: {name: payments}
+waive:
+  no-alerts: The demo narrates its own outage. In production, set `alerts`.
+  no-limit: The only caller is the payment service, and the bulkhead bounds what it can tie up.
 
 dependencies:
   fraud-check:

@@ -6,6 +6,7 @@ target_link_libraries(seawall_cli PRIVATE
     CLI11::CLI11
     fmt::fmt
     seawall_admin
+    seawall_check
     seawall_config
     seawall_demo
     seawall_drill

@@ -1,13 +1,15 @@
+#include <cerrno>
+#include <cstdio>
 #include <memory>
 #include <string>
+#include <system_error>
 #include <vector>
 
-#include <boost/json/serialize.hpp>
-#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
+#include "check/authoring.hpp"
+#include "check/review.hpp"
 #include "cli/commands.hpp"
-#include "config/load.hpp"
 
 namespace seawall::cli {
 namespace {
@@ -15,72 +17,79 @@ namespace {
 struct check_arguments {
     std::vector<std::string> files{};
     bool json = false;
+    bool report = false;
+    bool maturity = false;
+    bool allow_unset = false;
 };
 
-struct checked_file {
-    std::string name{};
-    config::policy loaded{};
-    std::vector<config::problem> problems{};
-};
+// Output goes to files, and a full disk must not pass for success.
+void write_whole(std::FILE* to, const std::string& text) {
+    fmt::print(to, "{}", text);
+    if (std::fflush(to) != 0) throw std::system_error{errno, std::generic_category(), "cannot write"};
+}
 
-checked_file check_file(const std::string& name) {
-    try {
-        return {.name = name, .loaded = config::load_file(name)};
-    } catch (const config::bad_file& refused) {
-        return {.name = name, .problems = refused.problems()};
+void print_problems(const check::review& done) {
+    bool unset = false;
+    for (const check::reviewed_file& file : done.files) {
+        for (const config::problem& found : file.problems) {
+            fmt::print(stderr, "{}\n", to_string(found));
+            unset |= found.cause.starts_with("the environment variable");
+        }
     }
-}
-
-std::string counted(std::size_t count, std::string_view one, std::string_view many) {
-    return fmt::format("{} {}", count, count == 1 ? one : many);
-}
-
-void print_verdict(const checked_file& file) {
-    for (const config::problem& found : file.problems) fmt::print(stderr, "{}\n", to_string(found));
-    if (!file.problems.empty()) return;
-    fmt::print("{}: valid ({}, {}, {})\n", file.name, counted(file.loaded.routes.size(), "route", "routes"),
-               counted(file.loaded.dependencies.size(), "dependency", "dependencies"),
-               counted(file.loaded.limits.size(), "limit", "limits"));
-}
-
-boost::json::object verdict_as_json(const checked_file& file) {
-    boost::json::array errors;
-    for (const config::problem& found : file.problems) {
-        boost::json::object error{
-            {"line", found.where.line}, {"column", found.where.column}, {"path", found.path}, {"message", found.cause}};
-        if (!found.suggestion.empty()) error["suggestion"] = found.suggestion;
-        errors.emplace_back(std::move(error));
-    }
-    return {{"file", file.name}, {"valid", file.problems.empty()}, {"errors", std::move(errors)}};
+    if (unset) fmt::print(stderr, "To check a file without its secrets, add --allow-unset.\n");
 }
 
 exit_status check_files(const check_arguments& arguments) {
-    bool valid = true;
-    boost::json::array verdicts;
-    for (const std::string& name : arguments.files) {
-        const checked_file file = check_file(name);
-        valid = valid && file.problems.empty();
-        if (arguments.json) {
-            verdicts.emplace_back(verdict_as_json(file));
-        } else {
-            print_verdict(file);
-        }
-    }
+    using config::unset_variables;
+    const check::review done{arguments.files,
+                             arguments.allow_unset ? unset_variables::allowed : unset_variables::refused};
     if (arguments.json) {
-        fmt::print("{}\n",
-                   boost::json::serialize(boost::json::object{{"valid", valid}, {"files", std::move(verdicts)}}));
+        write_whole(stdout, as_json(done));
+    } else {
+        print_problems(done);
+        if (!arguments.report) write_whole(stdout, as_text(done, arguments.maturity));
+        if (arguments.report && done.is_valid()) write_whole(stdout, as_markdown(done));
     }
-    return valid ? exit_status::fine : exit_status::bad_usage;
+    if (!done.is_valid()) return exit_status::bad_usage;
+    return done.is_clean() ? exit_status::fine : exit_status::failed;
+}
+
+exit_status write_starter(const std::string& name) {
+    if (name.empty()) {
+        write_whole(stdout, check::starter_policy());
+        return exit_status::fine;
+    }
+    // `x` refuses a file that exists.
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(name.c_str(), "wx"), std::fclose};
+    if (!file) {
+        fmt::print(stderr, "{}: cannot be created: {}\n", name, std::generic_category().message(errno));
+        return exit_status::bad_usage;
+    }
+    write_whole(file.get(), check::starter_policy());
+    fmt::print("Wrote {}\n", name);
+    return exit_status::fine;
 }
 
 }  // namespace
 
 void add_check(CLI::App& app, exit_status& status) {
     const auto arguments = std::make_shared<check_arguments>();
-    CLI::App* command = app.add_subcommand("check", "Validate policy files");
-    command->add_option("FILE", arguments->files, "Policy files, in YAML or JSON")->required();
-    command->add_flag("--json", arguments->json, "Report as JSON");
+    CLI::App* command = app.add_subcommand("check", "Validate policy files, and find what would hurt in an outage");
+    command->add_option("FILE", arguments->files, "Policy files, in YAML or JSON; one for each service")->required();
+    CLI::Option* json = command->add_flag("--json", arguments->json, "Report as JSON");
+    command->add_flag("--report", arguments->report, "Print the failure-handling record, as Markdown")->excludes(json);
+    command->add_flag("--maturity", arguments->maturity, "Give the evidence and the next step for each maturity level");
+    command->add_flag("--allow-unset", arguments->allow_unset, "Pass over values whose ${VARIABLE} is not set");
     command->callback([arguments, &status] { status = check_files(*arguments); });
+
+    const auto name = std::make_shared<std::string>();
+    CLI::App* init = app.add_subcommand("init", "Write a commented policy file to start from");
+    init->add_option("FILE", *name, "A new file; standard output by default");
+    init->callback([name, &status] { status = write_starter(*name); });
+
+    app.add_subcommand("schema", "Print the policy file's JSON Schema, for editors")->callback([] {
+        write_whole(stdout, check::policy_schema());
+    });
 }
 
 }  // namespace seawall::cli

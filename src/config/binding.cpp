@@ -33,13 +33,6 @@ std::vector<std::string> words_of(const shape& wanted) {
     return words;
 }
 
-std::string plain_spelling(std::string_view text) {
-    if (const auto truth = parse_flag(text)) return *truth ? "true" : "false";
-    std::string plain = lower_case(trimmed(text));
-    std::ranges::replace(plain, '_', '-');
-    return plain;
-}
-
 bool is_map_or_empty(const input& from) {
     return from.is(node::kind::map) || from.is(node::kind::nothing);
 }
@@ -107,6 +100,13 @@ binding scalar(std::string_view type, std::string_view expected, std::string ini
             }};
 }
 
+std::string plain_spelling(std::string_view text) {
+    if (const auto truth = parse_flag(text)) return *truth ? "true" : "false";
+    std::string plain = lower_case(trimmed(text));
+    std::ranges::replace(plain, '_', '-');
+    return plain;
+}
+
 binding word(std::string_view spelling, std::function<void()> chosen) {
     return {{.is = form::word, .type = spelling}, [spelling, chosen = std::move(chosen)](const input& from) {
                 const auto written = from.text();
@@ -123,7 +123,10 @@ binding either(std::vector<binding> alternatives) {
         any.parts.push_back(std::move(alternative.shape));
     }
     return {std::move(any), [alternatives = std::move(alternatives)](const input& from) {
-                return std::ranges::any_of(alternatives, [&](const binding& one) { return one.accept(from); });
+                return std::ranges::any_of(alternatives, [&](const binding& one) {
+                    // A value that could not be read is not offered to the rest.
+                    return one.accept(from) || from.found().is_faulty(from.path());
+                });
             }};
 }
 

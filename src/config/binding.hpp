@@ -93,6 +93,9 @@ binding percentile(slot<double> into);
 // One fixed word, in any letter case and with `_` for `-`. The word `false` may be `no` or `off` too, and so on.
 binding word(std::string_view spelling, std::function<void()> chosen = {});
 
+// The one spelling of such a word.
+std::string plain_spelling(std::string_view text);
+
 // The first alternative that accepts the value has it. The default is the first that any of them shows.
 binding either(std::vector<binding> alternatives);
 

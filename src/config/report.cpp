@@ -8,6 +8,16 @@
 
 namespace seawall::config {
 
+std::optional<position> position_near(const std::map<std::string, position, std::less<>>& positions,
+                                      std::string_view path) {
+    while (!path.empty()) {
+        if (const auto found = positions.find(path); found != positions.end()) return found->second;
+        const std::size_t last_step = path.find_last_of(".[");
+        path = path.substr(0, last_step == std::string_view::npos ? 0 : last_step);
+    }
+    return std::nullopt;
+}
+
 void report::add(const std::string& path, position where, std::string cause, std::string_view suggestion) {
     if (is_full() || (!path.empty() && !faulty_.insert(path).second)) return;
     const auto same = [&](const problem& known) { return known.where == where && known.cause == cause; };
@@ -17,12 +27,7 @@ void report::add(const std::string& path, position where, std::string cause, std
 }
 
 void report::add(const std::string& path, std::string cause) {
-    std::string_view around = path;
-    while (!around.empty() && !positions.contains(around)) {
-        const std::size_t last_step = around.find_last_of(".[");
-        around = around.substr(0, last_step == std::string_view::npos ? 0 : last_step);
-    }
-    add(path, around.empty() ? position{} : positions.find(around)->second, std::move(cause));
+    add(path, position_near(positions, path).value_or(position{}), std::move(cause));
 }
 
 void report::give_up(position where, std::string cause) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@
 #include "config/problem.hpp"
 
 namespace seawall::config {
+
+// That of the key at `path`, or else of the nearest key around it.
+std::optional<position> position_near(const std::map<std::string, position, std::less<>>& positions,
+                                      std::string_view path);
 
 class report {
 public:

@@ -1,0 +1,1 @@
+seawall_library(check seawall_config Boost::json fmt::fmt)
