@@ -27,9 +27,9 @@ std::string_view callers_key(const http::field_list& fields) {
 bool says_who_calls(std::string_view field_name) {
     constexpr auto signs =
         std::to_array<std::string_view>({"auth", "cookie", "token", "secret", "session", "api-key", "apikey", "api_key",
-                                         "user", "tenant", "account", "client-id"});
+                                         "user", "tenant", "account", "client-id", "cert"});
     const std::string name = config::lower_case(field_name);
-    return name != "user-agent" &&
+    return name != "user-agent" && name != "sec-fetch-user" &&
            std::ranges::any_of(signs, [&](std::string_view sign) { return name.find(sign) != std::string::npos; });
 }
 
@@ -53,7 +53,8 @@ std::string caller_of(const request& original, const config::queue_settings& set
                 marks.push_back(fmt::format("{}: {}", config::lower_case(line.name), line.value));
         }
         for (const limit* each : via.limits) {
-            if (each->settings.key.from != source::ip) mark(each->settings.key);
+            const config::request_key& key = each->settings.key;
+            if (key.from != source::ip && !http::equals_ignoring_case(key.name, "Host")) mark(key);
         }
     }
     if (marks.empty()) mark({.from = source::ip});

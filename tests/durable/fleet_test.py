@@ -51,6 +51,7 @@ class Fleet(Case):
                 self.assertEqual([sidecar.get("/limited").status for _ in range(5)], [200, 200, 200, 429, 429])
                 self.assertEqual(sidecar.post("during").refusal, (503, "queue_unavailable"))
                 eventually(lambda: not sidecar.admin("/api/status").json["store"]["available"])
+                sidecar.logged("each sidecar now counts its own limits")
                 metrics = sidecar.admin("/metrics").body.decode()
                 self.assertIn("\nseawall_store_available 0\n", metrics)
                 self.assertIn("\nseawall_store_local_decisions_total 5\n", metrics)
@@ -60,6 +61,22 @@ class Fleet(Case):
                 eventually(lambda: sidecar.admin("/api/status").json["store"]["available"])
                 eventually(lambda: sidecar.post("after", {"Idempotency-Key": "2"}).status == 202)
                 eventually(lambda: {"before", "after"} <= set(self.bank.bodies()))
+
+    def test_a_forced_breaker_is_shared_and_one_that_trips_is_not(self):
+        self.store = Redis(self).store()
+        dependencies = {name: {"endpoints": [self.bank.url], "breaker": {"failures": 1, "open_for": "1h"}}
+                        for name in ("bank", "crm")}
+        first, second = (self.member({"rate": "9/s"}, dependencies=dependencies).start() for _ in range(2))
+
+        def states(sidecar):
+            status = sidecar.admin("/api/status").json["dependencies"]
+            return [status[name]["breaker"]["state"] for name in dependencies]
+
+        first.get("/limited")
+        first.command("breaker", "open", "crm")
+        eventually(lambda: states(second) == ["closed", "open"])
+        second.command("breaker", "release", "crm")
+        eventually(lambda: states(first) == ["open", "closed"])
 
     def test_a_sidecar_starts_before_its_redis(self):
         redis = Redis(self)

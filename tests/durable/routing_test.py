@@ -3,7 +3,7 @@ import select
 import socket
 import subprocess
 
-from rig import PATIENCE, SEAWALL, Case, eventually, id_of
+from rig import PATIENCE, SEAWALL, Case, eventually, fetch, id_of
 
 FALLS_BACK = [{"prefix": "/", "to": "bank", "fallback": [{"queue": "mail"}]}]
 
@@ -88,6 +88,16 @@ class Routing(Case):
                      for shop, token in ("a1", "a2", "b1")]
         self.assertEqual(locations[0], locations[1])
         self.assertNotEqual(locations[0], locations[2])
+
+    def test_callers_differ_by_certificate_or_by_address_whatever_else_they_share(self):
+        sidecar = self.sidecar(trusted_proxies=["127.0.0.1/32"], limits={"site": {"rate": "9/s", "key": "header:Host"}},
+                               routes=[{"prefix": "/", "queue": "mail", "limits": ["site"]}]).start()
+        shared = {"Idempotency-Key": "1", "Sec-Fetch-User": "?1", "User-Agent": "browser"}
+        for certificate in ":YQ==:", ":Yg==:":
+            sidecar.accept("pay", shared | {"Client-Cert": certificate})
+        for address in "127.0.0.1", "127.0.0.2":
+            self.assertEqual(fetch(sidecar.port, "POST", "/", "pay", shared, address).status, 202)
+        self.assertEqual(sidecar.totals()["waiting"], 4)
 
     def test_a_message_that_was_arriving_while_a_reload_replaced_its_queue_is_delivered(self):
         self.bank.come_up()
