@@ -70,6 +70,9 @@ public:
     // the body broke off. After `abort`, only `sent` counts, and only when reported before the next `next`.
     void closed(attempt_id attempt, const outcome& how, instant now);
 
+    // After `deliver`, for an answer that may stay open for hours: the breaker scores it now, and it keeps its slot.
+    void vouch(instant now) { score(now); }
+
     // The request's body is on the move. Until `uploaded`, only the caller's own deadline runs; then the attempt's
     // timeout starts afresh. The driver must bound the upload itself.
     void uploading(attempt_id attempt, instant now);

@@ -96,6 +96,8 @@ std::string metrics_text(const snapshot& taken) {
         out.gauge("brownout_ratio", "The share of optional requests that go straight to their fallback.",
                   label("dependency", name), share);
     }
+    for (const auto& [name, open] : taken.streams)
+        out.gauge("streams", "Open streams, WebSockets and TCP connections.", label("dependency", name), open);
     add_pressure(out, taken.pressure);
     for (const sidecar::tls_status& each : taken.tls) add_tls(out, each);
     for (std::size_t index = 0; index < taken.queues.size(); ++index) {

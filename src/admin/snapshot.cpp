@@ -29,6 +29,7 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
     }
     for (std::size_t index = 0; index < view.dependencies.size(); ++index) {
         const pipeline& guards = view.dependencies[index];
+        taken.streams.push_back({guards.name(), view.streams[index]});
         const auto is_optional = [&](const config::route& each) { return each.optional && each.to == guards.name(); };
         if (std::ranges::any_of(view.policy->routes, is_optional))
             taken.brownouts.push_back({guards.name(), view.brownouts[index]->skipped_share(guards.overloaded(), now)});

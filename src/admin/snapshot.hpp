@@ -42,6 +42,7 @@ struct snapshot {
     std::vector<sidecar::tls_status> tls{};
     std::vector<telemetry::outlet_status> outputs{};
     std::optional<fleet::link_status> store{};
+    std::vector<named<int>> streams{};  // open at each dependency
 };
 
 snapshot take_snapshot(const sidecar::server& sidecar);

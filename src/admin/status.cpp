@@ -121,6 +121,8 @@ json::object as_json(const std::vector<named<Status>>& items) {
 json::object status_json(const snapshot& taken) {
     json::object listeners;
     for (const auto& [name, address] : taken.listeners) listeners[name] = to_string(address);
+    json::object streams;
+    for (const auto& [name, open] : taken.streams) streams[name] = open;
     json::object brownouts;
     for (const auto& [name, share] : taken.brownouts) brownouts[name] = json::object{{"skipped_share", share}};
     json::array tls;
@@ -140,6 +142,7 @@ json::object status_json(const snapshot& taken) {
             {"limits", as_json(taken.limits)},
             {"bulkheads", as_json(taken.bulkheads)},
             {"brownouts", std::move(brownouts)},
+            {"streams", std::move(streams)},
             {"pressure", as_json(taken.pressure)},
             {"tls", std::move(tls)},
             {"store", as_json(taken.store)},

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "config/network.hpp"
+#include "config/plain_tcp.hpp"
 #include "config/text.hpp"
 
 namespace seawall::config {
@@ -15,6 +16,7 @@ namespace {
 
 // Whether a connection to `target` would arrive at a socket that listens on `bound`.
 bool reaches(const net::address& target, const net::address& bound) {
+    if (!target.path.empty() || !bound.path.empty()) return target.path == bound.path;
     if (target.port != bound.port || bound.port == 0) return false;
     const auto numeric = [](const std::string& host) { return host == "localhost" ? "127.0.0.1" : host; };
     const bool everywhere = bound.host == "0.0.0.0" || bound.host == "::";
@@ -88,6 +90,7 @@ void check_routes(policy& loaded, report& found) {
         if (next.optional && next.fallbacks.empty() && !found.is_faulty(path + ".fallback")) {
             found.add(path + ".optional", "an optional route needs a `fallback` to answer with");
         }
+        check_route_protocol(loaded, next, path, found);
         check_targets(loaded, next, path, found);
         if (const queue_settings* through = find_named(loaded.queues, next.queue)) next.to = through->to;
         if (next.prefix.empty() || next.listener.empty() || found.is_faulty(path + ".prefix")) continue;
@@ -125,7 +128,7 @@ void check_tls(const policy& loaded, report& found) {
         if (!each.tls.given || each.endpoints.empty() || std::ranges::any_of(each.endpoints, &endpoint::secure))
             continue;
         if (each.endpoints.size() != each.options.endpoints.size()) continue;
-        found.add(path + ".tls", "`tls` has no effect, because no endpoint starts with https://");
+        found.add(path + ".tls", "`tls` has no effect, because no endpoint starts with https:// or tls://");
     }
 }
 
@@ -151,6 +154,7 @@ void check_each(std::string_view home, const std::vector<Named>& items, report& 
 
 void check_consistency(policy& loaded, report& found) {
     check_addresses(loaded, found);
+    check_tcp_dependencies(loaded, found);
     check_routes(loaded, found);
     check_queues(loaded, found);
     check_tls(loaded, found);

@@ -147,6 +147,25 @@ binding header_keys(header_edits& into) {
     });
 }
 
+binding connection_keys(connection_upkeep& into) {
+    binding silence = period(into.keep_alive).then([&into](const input& from) {
+        if (into.keep_alive < std::chrono::seconds{1} || into.keep_alive > std::chrono::hours{9})
+            from.refuse("must be from 1s to 9h");
+    });
+    return section({
+        {"keep_alive", either({std::move(silence), word("false", [&into] { into.keep_alive.reset(); })}),
+         "The silence after which TCP keep-alive probes are sent."},
+        {"max_age", period(into.max_age), "An older connection is given no further request."},
+    });
+}
+
+binding valid_keys(valid_answer& into) {
+    return extra(section({
+        {"content_type", list_of(into.content_types, media_type).by_default("any"), "The types that it may have."},
+        {"json", flag(into.json), "Its body must be well-formed JSON."},
+    }));
+}
+
 binding endpoint_list(dependency& into) {
     return list_of(into.endpoints, [&into](endpoint& item) {
         return endpoint_url(item).then([&urls = into.options.endpoints, &item](const input& from) {
@@ -174,7 +193,8 @@ binding dependency_keys(dependency& into, const defined_names& names) {
     pipeline_options& options = into.options;
     return section({
         {"endpoints", endpoint_list(into),
-         "`http://` or `https://` URLs, each with an optional base path. Needed if a route sends here."},
+         "`http://` or `https://` URLs, each with an optional base path, or `unix:PATH`. For plain TCP: `tcp://`, "
+         "`tls://` or `tcp+unix:PATH`. Needed if a route sends here."},
         {"balance",
          choice(options.balance, {{"least-loaded", balance::least_loaded},
                                   {"round-robin", balance::round_robin},
@@ -192,6 +212,8 @@ binding dependency_keys(dependency& into, const defined_names& names) {
          "It honours `Idempotency-Key`, so a keyed POST or PATCH may be repeated."},
         {"unprocessed", status_list(into.unprocessed), "Statuses by which it promises that it did nothing."},
         {"max_response", size(into.max_response), "The largest response body. Streams are exempt."},
+        {"valid", valid_keys(into.valid), "What a 2xx answer must be. Any other is a failure."},
+        {"connections", connection_keys(into.connections), "Defences against firewalls that forget connections."},
         {"streams", count(into.streams), "The most streams open at once."},
         {"timeout", timeout_keys(options.timeout, into.timeout), "Time limits, none of which can be turned off."},
         {"retry", retry_keys(options.retry, into.retry_statuses), "Repeats a failed attempt when that is safe."},

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "config/network.hpp"
+#include "config/sockets.hpp"
 #include "config/text.hpp"
 
 namespace seawall::config {
@@ -52,13 +53,26 @@ std::optional<std::string> argument_of(std::string_view source, std::string_view
 
 // Returns what is wrong, which never quotes the URL: it may hold a secret.
 std::string_view read_endpoint(std::string_view text, endpoint& into) {
+    for (const char* scheme : {"unix", "tcp+unix"}) {
+        if (const auto path = argument_of(scheme, text)) {
+            into.tcp = std::string_view{scheme} != "unix";
+            into.authority = "localhost";
+            const std::string_view fault = read_socket_path(*path, into.address);
+            into.url = fmt::format("{}:{}", scheme, into.address.path);
+            return fault;
+        }
+    }
     const auto url = boost::urls::parse_uri(text);
     if (!url || !url->has_authority()) {
         return "expected a URL such as http://127.0.0.1:9001/base, with spaces and non-ASCII text percent-encoded";
     }
-    into.secure = url->scheme_id() == boost::urls::scheme::https;
-    if (!into.secure && url->scheme_id() != boost::urls::scheme::http)
-        return "the URL must start with http:// or https://";
+    const std::string scheme = lower_case(std::string{url->scheme()});
+    into.secure = scheme == "https" || scheme == "tls";
+    into.tcp = scheme == "tcp" || scheme == "tls";
+    if (!into.secure && !into.tcp && scheme != "http")
+        return "the URL must start with http:// or https://, or else tcp://, tls://, unix: or tcp+unix:";
+    if (into.tcp && (!url->has_port() || url->encoded_path().size() > 1))
+        return "the URL of a TCP endpoint has a host and a port, and no path";
     if (url->has_userinfo()) return "the URL cannot hold credentials; set an Authorization header under `headers`";
     if (url->has_query() || url->has_fragment()) return "the URL cannot have a query or a fragment";
 
@@ -70,7 +84,7 @@ std::string_view read_endpoint(std::string_view text, endpoint& into) {
     into.address = *address;
     into.base_path = std::string{url->encoded_path()};
     while (into.base_path.ends_with('/')) into.base_path.pop_back();
-    into.url = (into.secure ? "https://" : "http://") + net::to_string(into.address) + into.base_path;
+    into.url = scheme + "://" + net::to_string(into.address) + into.base_path;
     return {};
 }
 
@@ -108,6 +122,27 @@ binding listen_address(net::address& into) {
                       if (!address || !is_host(address->host)) return false;
                       into = *address;
                       return true;
+                  });
+}
+
+binding listen_address_or_path(net::address& into) {
+    binding address = listen_address(into);
+    address.accept = [&into, on_port = std::move(address.accept)](const input& from) {
+        const auto path = argument_of("unix", from.text().value_or(""));
+        if (!path) return on_port(from);
+        if (const auto fault = read_socket_path(*path, into); !fault.empty()) from.refuse(std::string{fault});
+        return true;
+    };
+    return address;
+}
+
+binding media_type(std::string& into) {
+    return scalar("media type", "a media type without parameters (such as application/json or image/*)", "",
+                  [&into](const std::string& written, const input&) {
+                      into = lower_case(trimmed(written));
+                      const std::size_t slash = into.find('/');
+                      if (slash == std::string::npos || !is_made_of(into.substr(0, slash), "-")) return false;
+                      return into.substr(slash + 1) == "*" || is_made_of(into.substr(slash + 1), "!#$&-^_.+");
                   });
 }
 

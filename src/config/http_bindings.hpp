@@ -10,6 +10,9 @@
 namespace seawall::config {
 
 binding listen_address(net::address& into);
+// The same, or unix:PATH.
+binding listen_address_or_path(net::address& into);
+binding media_type(std::string& into);
 binding cidr(network& into);
 binding endpoint_url(endpoint& into);
 binding host_name(std::string& into);

@@ -8,6 +8,8 @@
 #include "config/consistency.hpp"
 #include "config/document.hpp"
 #include "config/keys.hpp"
+#include "config/sockets.hpp"
+#include "config/text.hpp"
 
 namespace seawall::config {
 namespace {
@@ -33,6 +35,7 @@ policy read_policy(const node& root, report& found) {
 policy load_file(const std::filesystem::path& file, unset_variables unset) {
     policy loaded = load_text(read_file(file), file.string(), unset);
     if (loaded.service.name.empty()) loaded.service.name = file.stem().string();
+    place_sockets(loaded, file);
     const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
     for (std::string* path : tls_paths(loaded)) {
         if (!path->empty()) *path = folder / *path;
@@ -71,7 +74,9 @@ policy single_dependency(const std::string& url, const std::optional<std::string
     boost::json::object file;
     if (listen) file["listen"] = *listen;
     file["dependencies"].emplace_object()["upstream"].emplace_object()["endpoints"] = url;
-    file["routes"] = boost::json::object{{"prefix", "/"}, {"to", "upstream"}};
+    file["routes"] = boost::json::object{{"to", "upstream"}};
+    const std::string lower = lower_case(trimmed(url));
+    if (!lower.starts_with("tcp") && !lower.starts_with("tls")) file["routes"].as_object()["prefix"] = "/";
     try {
         return load_text(boost::json::serialize(file));
     } catch (const bad_file& refused) {

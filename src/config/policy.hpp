@@ -58,6 +58,7 @@ struct listener {
     std::string name = "default";
     net::address address{.port = 8080};  // port 0 takes a free one
     std::optional<server_tls> tls{};
+    bool tcp = false;  // its one route leads to a `tcp` dependency
 };
 
 struct admin_settings {
@@ -123,7 +124,8 @@ struct endpoint {
     net::address address{};
     std::string authority{};  // for a Host header
     std::string base_path{};  // percent-encoded, with no slash at its end; may be empty
-    bool secure = false;      // https
+    bool secure = false;      // https or tls
+    bool tcp = false;
 };
 
 enum class host_header { by_scheme, preserve, endpoint };
@@ -139,6 +141,16 @@ struct transport_timeouts {
     duration connect = std::chrono::seconds{1};
     duration idle = std::chrono::seconds{30};
     duration body = std::chrono::minutes{10};
+};
+
+struct connection_upkeep {
+    std::optional<duration> keep_alive = std::chrono::seconds{30};
+    duration max_age = std::chrono::minutes{10};
+};
+
+struct valid_answer {
+    std::vector<std::string> content_types{};  // such as text/csv or image/*; empty for any
+    bool json = false;
 };
 
 struct dependency {
@@ -157,6 +169,9 @@ struct dependency {
     std::uint64_t max_response = gibibyte;
     int streams = 10000;
     transport_timeouts timeout{};
+    connection_upkeep connections{};
+    valid_answer valid{};
+    bool tcp = false;  // it takes connections, not requests. A route to it has the prefix "/", and is not idempotent
     dependency_facts facts{};
     std::vector<waiver> waivers{};
 };

@@ -10,14 +10,14 @@ namespace seawall::config {
 namespace {
 
 binding listener_keys(listener& into) {
-    return either(
-               {
-                   listen_address(into.address),
-                   section({
-                       {"address", listen_address(into.address), "Where this listener accepts connections.", required},
-                       {"tls", server_tls_keys(into.tls.emplace()), "Callers must use TLS."},
-                   }),
-               })
+    return either({
+                      listen_address_or_path(into.address),
+                      section({
+                          {"address", listen_address_or_path(into.address), "Where this listener accepts connections.",
+                           required},
+                          {"tls", server_tls_keys(into.tls.emplace()), "Callers must use TLS."},
+                      }),
+                  })
         .then([&into](const input& from) {
             if (!from.has("tls")) into.tls.reset();
         });
@@ -25,7 +25,7 @@ binding listener_keys(listener& into) {
 
 binding listen_keys(std::vector<listener>& into) {
     return either({
-        listen_address(into.front().address),
+        listen_address_or_path(into.front().address),
         named(into, listener_keys).then([&into](const input& from) {
             if (into.empty()) from.refuse("needs an address, or at least one named listener");
         }),
@@ -125,7 +125,8 @@ binding policy_keys(policy& into, const defined_names& names) {
         {"service", service_keys(into.service),
          "Facts about this service, for `seawall check` and `seawall simulate`."},
         waiver_key(into.waivers),
-        {"listen", listen_keys(into.listeners), "Where callers connect: one address, or several by name."},
+        {"listen", listen_keys(into.listeners),
+         "Where callers connect: `HOST:PORT` or `unix:PATH`, or several by name."},
         {"admin", admin_keys(into.admin), "The port for health checks, status and metrics."},
         {"workers", either({word("auto").by_default("`auto`"), count(into.workers, 1, 256)}),
          "Threads that serve requests. `auto` is one for each core."},

@@ -172,7 +172,7 @@ binding route_keys(route& into, const defined_names& names) {
     return section(
                {
                    {"prefix", path_prefix(into.prefix, into.segments),
-                    "Matches whole segments; `*` is any one segment.", required},
+                    "Matches whole segments; `*` is any one segment. Required, except for plain TCP."},
                    {"to", name_from("dependencies", names.dependencies, into.to),
                     "The dependency that answers. Required without `queue`."},
                    {"queue", name_from("queues", names.queues, into.queue),

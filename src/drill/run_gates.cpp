@@ -69,6 +69,7 @@ config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
         if (std::exchange(guards.rate, {}).count > 0) notes.push_back("Outbound pacing was lifted for " + name + ".");
         if (std::exchange(guards.faults.enabled, off) == on)
             notes.push_back("Fault injection was off for " + name + ".");
+        if (dependency.tcp) notes.push_back(name + " is plain TCP. An HTTP request stood in for each connection.");
         if (dependency.endpoints.empty()) dependency.endpoints.resize(std::max(guards.quorum, 1));
         if (std::ranges::count(policy.routes, name, &config::route::to) == 0) {
             policy.routes.push_back(under_own_prefix({.listener = policy.listeners.front().name, .to = name}, name));

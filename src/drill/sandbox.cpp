@@ -38,6 +38,9 @@ sandbox::sandbox(const config::policy& policy, const launcher& launch, evil::ser
         // The stand-ins speak plain HTTP/1.1, so the real certificates are never read.
         dependency.tls = {};
         dependency.protocol = config::http_version::http1;
+        // Stand-ins answer in HTTP and JSON, whatever the real one speaks.
+        dependency.tcp = false;
+        if (!dependency.valid.content_types.empty()) dependency.valid.content_types = {"application/json"};
         for (auto& endpoint : dependency.endpoints) {
             endpoint = endpoint_at(replicas.emplace_back(evil::behaviour::service, servers), endpoint.base_path);
             dependency.options.endpoints.push_back(endpoint.url);

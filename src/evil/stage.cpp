@@ -1,5 +1,6 @@
 #include "evil/stage.hpp"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -31,6 +32,29 @@ bool has_hung_up(net::connection& peer) {
     pollfd watched{peer.socket().native_handle(), POLLRDHUP, 0};
     return !peer.socket().is_open() || ::poll(&watched, 1, 0) != 0;
 }
+
+// Packets without data: acknowledgements and keep-alive probes. The C library's tcp_info lacks these counts.
+std::uint32_t empty_packets_from(net::connection& peer) {
+    constexpr std::size_t tcpi_segs_in = 35;
+    constexpr std::size_t tcpi_data_segs_in = 38;
+    std::array<std::uint32_t, tcpi_data_segs_in + 1> info{};
+    socklen_t size = sizeof info;
+    ::getsockopt(peer.socket().native_handle(), IPPROTO_TCP, TCP_INFO, info.data(), &size);
+    return info[tcpi_segs_in] - info[tcpi_data_segs_in];
+}
+
+// A firewall forgets a connection that carries no packet at all. One packet acknowledges the last response, and any
+// more are probes, which come evenly spaced.
+class firewall {
+public:
+    bool has_forgotten(net::connection& peer, instant rested_since, duration patience) {
+        const std::uint32_t before = std::exchange(packets_, empty_packets_from(peer));
+        return (std::chrono::steady_clock::now() - rested_since) / std::max(1U, packets_ - before) > patience;
+    }
+
+private:
+    std::uint32_t packets_ = 0;
+};
 
 net::task<> hold_unread(net::connection& peer) {
     peer.expire_after(longest_hold);
@@ -103,10 +127,11 @@ net::task<net::request> stage::read_request(net::connection& peer) {
 
 net::task<> stage::converse(net::connection& peer) {
     auto rested_since = never;
+    firewall between;
     for (bool more = true; more; rested_since = std::chrono::steady_clock::now()) {
         const auto message = co_await read_request(peer);
         auto kind = kind_ == behaviour::erratic ? next_whim() : kind_;
-        if (kind == behaviour::drops_idle && std::chrono::steady_clock::now() - rested_since > books_.options.idle) {
+        if (kind == behaviour::drops_idle && between.has_forgotten(peer, rested_since, books_.options.idle)) {
             kind = behaviour::silent;
         }
         more = co_await answer(kind, peer, message.method == "HEAD");

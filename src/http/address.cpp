@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <cstring>
@@ -45,7 +46,10 @@ bool ip_address::shares_prefix(const ip_address& other, unsigned bits) const {
 
 address address::from_native(const sockaddr& native) {
     address result{.ip = v4_mapped};
-    if (native.sa_family == AF_INET) {
+    if (native.sa_family == AF_UNIX) {
+        result.ip.bytes[v4_offset] = 127;
+        result.ip.bytes.back() = 1;
+    } else if (native.sa_family == AF_INET) {
         const auto& v4 = reinterpret_cast<const sockaddr_in&>(native);
         std::memcpy(&result.ip.bytes[v4_offset], &v4.sin_addr, sizeof v4.sin_addr);
         result.port = ntohs(v4.sin_port);
@@ -59,6 +63,12 @@ address address::from_native(const sockaddr& native) {
 
 socklen_t address::to_native(sockaddr_storage& native) const {
     native = {};
+    if (!path.empty()) {
+        auto& local = reinterpret_cast<sockaddr_un&>(native);
+        local.sun_family = AF_UNIX;
+        path.copy(local.sun_path, sizeof local.sun_path - 1);
+        return sizeof local;
+    }
     if (ip.is_v4()) {
         auto& v4 = reinterpret_cast<sockaddr_in&>(native);
         v4.sin_family = AF_INET;
@@ -74,6 +84,7 @@ socklen_t address::to_native(sockaddr_storage& native) const {
 }
 
 std::string address::text() const {
+    if (!path.empty()) return "unix:" + path;
     return ip.is_v4() ? fmt::format("{}:{}", ip.text(), port) : fmt::format("[{}]:{}", ip.text(), port);
 }
 

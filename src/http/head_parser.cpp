@@ -64,7 +64,12 @@ public:
         return lengths > 0 ? std::optional{*this->content_length()} : std::nullopt;
     }
 
-    std::string_view method, target, reason, host, expectation;
+    bool connection_lists(std::string_view name) const {
+        return std::ranges::any_of(options_,
+                                   [name](std::string_view each) { return equals_ignoring_case(each, name); });
+    }
+
+    std::string_view method, target, reason, host, expectation, upgrade;
     unsigned status = 0;
     int hosts = 0;
     int lengths = 0;
@@ -102,10 +107,10 @@ private:
             case known::te: accepts_trailers |= has_token(line.value, "trailers"); break;
             case known::keep_alive: read_keep_alive(line.value); break;
             case known::connection: note_connection_options(line.value); break;
+            case known::upgrade: upgrade = line.value; break;
             case known::proxy_authenticate:
             case known::proxy_authorization:
-            case known::proxy_connection:
-            case known::upgrade: break;
+            case known::proxy_connection: break;
             default: fields_.add(line);
         }
     }
@@ -187,6 +192,17 @@ bool split_absolute_form(request_head& head) {
     return is_authority(head.authority);
 }
 
+// A switch to more HTTP would carry further requests past every route and guard.
+bool may_switch_to(std::string_view protocols) {
+    while (!protocols.empty()) {
+        const std::string_view name = take_item(protocols);
+        for (const std::string_view barred : {"h2", "http", "tls"}) {
+            if (starts_with_ignoring_case(name, barred)) return false;
+        }
+    }
+    return true;
+}
+
 std::string_view version_of(const parsed_head& parsed) {
     return parsed.http_1_0 ? "1.0" : "1.1";
 }
@@ -227,6 +243,8 @@ parsed_head head_parser::parse(std::string_view input, std::size_t max_size, req
     head.body.has_body = parsed.chunked || head.body.length > 0U;
     head.expects_continue =
         head.body.has_body && !parsed.http_1_0 && equals_ignoring_case(parser.expectation, "100-continue");
+    const bool may_upgrade = !parsed.http_1_0 && !head.body.has_body && parser.connection_lists("upgrade");
+    head.upgrade = may_upgrade && may_switch_to(parser.upgrade) ? parser.upgrade : "";
 
     if (parser.lengths > 1) return refusal("Content-Length is repeated");
     if (parser.hosts > 1 || (parser.hosts == 0 && !parsed.http_1_0)) return refusal("there must be exactly one Host");
@@ -254,6 +272,7 @@ parsed_head head_parser::parse(std::string_view input, std::size_t max_size, res
 
     head.status = parser.status;
     head.reason = parser.reason;
+    head.upgrade = parser.upgrade;
     head.version = version_of(parsed);
     head.body.length = parser.length();
     head.body.has_body = head.status >= 200 && head.status != 204 && head.status != 304 && head.body.length != 0U;

@@ -58,6 +58,7 @@ public:
     void flush() final { wrote_all_ ? socket_.flush_soon() : socket_.flush(); }
     bool congested() const final { return socket_.congested(); }
     instant last_activity() const final { return socket_.last_activity(); }
+    socket* bare_socket() final { return &socket_; }
 
 protected:
     enum class body_form : std::uint8_t { none, counted, chunked, until_close };

@@ -71,6 +71,7 @@ public:
     }
 
     void end_head(const framing& body) override {
+        if (status_ == 101) return write_framing(std::nullopt, body_form::none);
         body_form form = http_1_0_ ? body_form::until_close : body_form::chunked;
         if (body.length) form = body_form::counted;
         if (head_request_ || status_ == 204 || status_ == 304) form = body_form::none;

@@ -1,17 +1,35 @@
 #include "http/listener.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
 #include "http/socket.hpp"
 
 namespace seawall::http {
+namespace {
+
+// A process that was killed leaves its socket's file behind. One that is in use, and any other file, must stay.
+void remove_dead_socket(const address& where) {
+    std::error_code ignored;
+    if (!std::filesystem::is_socket(std::filesystem::symlink_status(where.path, ignored))) return;
+    sockaddr_storage native;
+    const socklen_t size = where.to_native(native);
+    const descriptor probe = open_tcp(where);
+    if (::connect(probe.get(), reinterpret_cast<sockaddr*>(&native), size) != 0 && errno == ECONNREFUSED) {
+        ::unlink(where.path.c_str());
+    }
+}
+
+}  // namespace
 
 listener::listener(loop& owner, const address& where, receiver on_accept)
     : loop_{owner}, file_{open_tcp(where)}, on_accept_{std::move(on_accept)} {
+    if (!where.path.empty()) remove_dead_socket(where);
     sockaddr_storage storage;
     socklen_t size = where.to_native(storage);
     auto* native = reinterpret_cast<sockaddr*>(&storage);
@@ -23,6 +41,12 @@ listener::listener(loop& owner, const address& where, receiver on_accept)
         throw std::system_error{code, std::system_category(), "cannot listen on " + where.text()};
     }
     bound_ = address::from_native(*native);
+    bound_.path = where.path;
+}
+
+listener::~listener() {
+    loop_.forget(*this);
+    if (!bound_.path.empty()) ::unlink(bound_.path.c_str());
 }
 
 void listener::on_ready() {

@@ -14,7 +14,7 @@ public:
 
     // Throws std::system_error, naming the address.
     listener(loop& owner, const address& where, receiver on_accept);
-    ~listener() { loop_.forget(*this); }
+    ~listener();
 
     // With the port that the kernel chose, if 0 was asked for.
     const address& bound() const { return bound_; }

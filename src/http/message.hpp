@@ -101,6 +101,7 @@ struct request_head {
     std::string_view target;     // path and query, even if the request gave a whole URL; or `*`
     std::string_view authority;  // empty only in HTTP/1.0
     std::string_view version;    // as Via wants it: 1.1
+    std::string_view upgrade;    // the protocols that it asks to switch to, if Seawall relays them
     bool expects_continue = false;
     bool accepts_trailers = false;
     framing body;
@@ -111,6 +112,7 @@ struct response_head {
     unsigned status = 0;
     std::string_view reason;
     std::string_view version;
+    std::string_view upgrade;  // with 101, the protocol that follows
     framing body;
     field_list fields;
 };

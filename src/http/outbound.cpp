@@ -36,6 +36,11 @@ public:
     int error() const override { return socket_.error(); }
     tls_failure handshake_failure() const override { return socket_.tls() ? socket_.tls()->failure() : tls_failure{}; }
 
+    void keep_up(std::optional<duration> keep_alive, duration max_age) override {
+        if (keep_alive && !reused_) socket_.keep_alive(*keep_alive);
+        retire_at_ = std::min(retire_at_, opened_ + max_age);
+    }
+
     void begin_request(std::string_view method, std::string_view target, std::string_view authority) override {
         head_request_ = method == "HEAD";
         socket_.await_message();
@@ -45,6 +50,8 @@ public:
     void pass_on_wishes(const request_head& original) override {
         if (original.expects_continue) add_field("Expect", "100-continue");
         if (original.accepts_trailers) socket_.output.append("TE: trailers\r\nConnection: TE\r\n");
+        if (!original.upgrade.empty())
+            socket_.output.append("Connection: Upgrade\r\nUpgrade: ", original.upgrade, "\r\n");
     }
 
     void end_head(const framing& body) override {
@@ -67,8 +74,6 @@ public:
 
 private:
     progress accept(const parsed_head& parsed, response_head& head) {
-        // No upgrade was offered.
-        if (head.status == 101) return progress::malformed;
         socket_.input.consume(parsed.size);
         if (head.status < 200) return progress::done;
 
@@ -92,7 +97,7 @@ private:
 
     void release() override {
         user_ = nullptr;
-        idle_until_ = owner_.loop_.now() + idle_time_;
+        idle_until_ = std::min(retire_at_, owner_.loop_.now() + idle_time_);
         const bool clean =
             keep_alive_ && wrote_all_ && socket_.output.empty() && decoder_.done() && socket_.input.empty();
         if (!clean || !still_usable(false) || owner_.idle_.size() >= max_idle) {
@@ -110,6 +115,8 @@ private:
     std::uint64_t sent_before_ = 0;
     duration idle_time_{};
     instant idle_until_;
+    const instant opened_ = owner_.loop_.now();
+    instant retire_at_ = instant::max();
     bool head_request_ = false;
     bool reused_ = false;
     bool heard_ = false;

@@ -25,6 +25,7 @@ ssize_t send_both(const descriptor& file, std::string_view first, std::string_vi
 }  // namespace
 
 descriptor open_tcp(const address& where) {
+    if (!where.path.empty()) return descriptor{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     descriptor file{::socket(where.ip.is_v4() ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     if (!file) return file;
     const int on = 1;
@@ -150,6 +151,18 @@ std::uint32_t socket::read_ahead(std::uint32_t epoll_events) {
     return EPOLLOUT;
 }
 
+void socket::keep_alive(duration silence) {
+    constexpr int probes = 3;
+    const auto set = [this](int level, int name, int value) {
+        ::setsockopt(file_.get(), level, name, &value, sizeof value);
+    };
+    const auto seconds = static_cast<int>(std::chrono::ceil<std::chrono::seconds>(silence).count());
+    set(IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+    set(IPPROTO_TCP, TCP_KEEPINTVL, std::max(1, seconds / probes));
+    set(IPPROTO_TCP, TCP_KEEPCNT, probes);
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
 void socket::on_events(std::uint32_t epoll_events) {
     if (!connected_ && (epoll_events & (EPOLLERR | EPOLLHUP)) != 0) {
         int code = 0;
@@ -163,6 +176,7 @@ void socket::on_events(std::uint32_t epoll_events) {
         writable_ |= (epoll_events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) != 0;
         if (!output.empty() || (tls_ && !tls_->wire.empty())) flush();
         if (tls_ && (tls_->handshaking() || tls_->failure())) shake_hands();
+        send_failed_ |= (epoll_events & (EPOLLERR | EPOLLHUP)) != 0;
     }
     observer_->on_ready();
 }

@@ -46,6 +46,8 @@ public:
     void shut_down_output();
     // Makes closing send a reset, which no peer can mistake for the end of a message.
     void reset_on_close();
+    // Probes the peer after this much silence, and gives it up after about as long again.
+    void keep_alive(duration silence);
 
     bool connected() const { return connected_ && (!tls_ || tls_->can_encrypt()); }
     bool may_read() const { return readable_ && !exhausted_; }

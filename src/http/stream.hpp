@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,8 @@
 #include "http/tls_failure.hpp"
 
 namespace seawall::http {
+
+class socket;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 
 enum class progress {
     more,       // there may be more at once
@@ -46,6 +49,9 @@ public:
 
     // When a byte last moved, either way.
     virtual instant last_activity() const = 0;
+
+    // For a tunnel: the connection, if the stream has it to itself. After a 101, nothing else reads or writes it.
+    virtual socket* bare_socket() { return nullptr; }
 
     // Ends the use of the stream. One that is unfinished is reset, so that the peer cannot take it for whole.
     struct releaser {
@@ -95,8 +101,11 @@ public:
     // Set if the handshake failed, which can come to light after `connecting` was done.
     virtual tls_failure handshake_failure() const = 0;
 
+    // Its connection is probed after `keep_alive` of silence, if any, and carries no request once it is `max_age` old.
+    virtual void keep_up(std::optional<duration> /*keep_alive*/, duration /*max_age*/) {}
+
     virtual void begin_request(std::string_view method, std::string_view target, std::string_view authority) = 0;
-    // Asks for 100 Continue, or for trailers, as the original request did.
+    // Asks for 100 Continue, trailers or an upgrade, as the original request did.
     virtual void pass_on_wishes(const request_head& original) = 0;
     // Yields each interim head, and then the final one.
     virtual progress read_head(response_head& head) = 0;

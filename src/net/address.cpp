@@ -13,6 +13,7 @@ std::optional<address> parse_address(std::string_view text) {
 }
 
 std::string to_string(const address& where) {
+    if (!where.path.empty()) return "unix:" + where.path;
     const bool ipv6 = where.host.find(':') != std::string::npos;
     return (ipv6 ? "[" + where.host + "]" : where.host) + ":" + std::to_string(where.port);
 }

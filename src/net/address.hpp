@@ -11,6 +11,7 @@ namespace seawall::net {
 struct address {
     std::string host = "127.0.0.1";  // a name or an IP address, without brackets
     std::uint16_t port = 0;
+    std::string path{};  // if not empty, a Unix socket instead. Only the sidecar's data path takes one
 
     friend bool operator==(const address&, const address&) = default;
 };

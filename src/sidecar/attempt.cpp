@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "http/text.hpp"
 #include "sidecar/forwarding.hpp"
 #include "sidecar/judgement.hpp"
 
@@ -15,7 +16,8 @@ using http::progress;
 
 constexpr std::size_t commit_size = std::size_t{64} * 1024;
 constexpr std::chrono::milliseconds commit_delay{100};
-constexpr std::size_t max_vote_size = std::size_t{1024} * 1024;
+// What is held of an answer that is judged as a whole: by a quorum, or as JSON.
+constexpr std::size_t max_judged_size = std::size_t{1024} * 1024;
 constexpr int max_interim_heads = 100;
 
 constexpr outcome transport_failure{.verdict = verdict::failure, .retry = true};
@@ -29,6 +31,8 @@ constexpr problem bad_response(std::string_view detail, std::string_view proxy_e
 constexpr problem closed_early = bad_response("the connection ended before a response", "connection_terminated");
 constexpr problem broke_off = bad_response("the response broke off", "http_response_incomplete");
 constexpr problem over_max_response = bad_response("the response exceeds max_response", "http_response_body_size");
+constexpr problem wrong_type = bad_response("the answer's Content-Type is not one in valid.content_type", {});
+constexpr problem not_json = bad_response("the answer is not well-formed JSON", {});
 constexpr problem not_http{.reason = ending::bad_response};
 
 // Fault injection: a body of the right length, with the wrong bytes. Each attempt is wrong in its own way.
@@ -58,7 +62,9 @@ void attempt::start(const step& order) {
 }
 
 void attempt::dial(http::reuse policy) {
-    dialer_.start(*call_.terms.to, *endpoint_, http::protocol::http1, policy, now() + settings().timeout.connect);
+    if (settings().tcp) policy = http::reuse::never;
+    dialer_.start(*call_.terms.to, *endpoint_, settings().tcp ? http::protocol::none : http::protocol::http1, policy,
+                  now() + settings().timeout.connect);
 }
 
 void attempt::advance() {
@@ -98,13 +104,17 @@ void attempt::reset() {
     interim_heads_ = 0;
     held_.clear();
     received_ = 0;
+    check_.stop();
     trailers_.clear();
 }
 
 void attempt::connect() {
     const progress state = dialer_.advance(stream_, now());
     if (state == progress::broken) fail(dialer_.failure(), dialer_.our_fault() ? nobodys_fault : transport_failure);
-    if (state == progress::done) send_head();
+    if (state != progress::done) return;
+    stream_->keep_up(settings().connections.keep_alive, settings().connections.max_age);
+    if (settings().tcp) return accept_connection();
+    send_head();
 }
 
 void attempt::send_head() {
@@ -159,6 +169,7 @@ void attempt::read_head() {
         if (state == progress::malformed || interim_heads_ == max_interim_heads)
             return fail(not_http, transport_failure);
         if (head_.status >= 200) return accept_head();
+        if (head_.status == 101) return accept_upgrade();
         ++interim_heads_;
         if (!caller.congested()) caller.send_interim(head_.status, head_.fields);
     }
@@ -186,23 +197,45 @@ void attempt::accept_head() {
     judged_.sent |= reached_before_;
     stage_ = stage::holding;
     const bool is_answer = judged_.verdict == verdict::success && head_.body.has_body && !call_.engine->voting();
-    if (is_answer && (call_.terms.route->stream || sidecar::is_stream(head_))) return open_stream();
+    const bool streams = is_answer && (call_.terms.route->stream || sidecar::is_stream(head_));
+    if (!check_.start(settings().valid, call_.original.head.method, head_, streams))
+        return fail(wrong_type, transport_failure);
+    if (streams) return open_stream();
     if (head_.body.has_body && head_.body.length > settings().max_response) fail(over_max_response, final_failure);
 }
 
-// A stream trades its bulkhead slot for a place among the dependency's `streams`.
+void attempt::accept_connection() {
+    head_ = {};
+    head_.status = 101;
+    judged_ = {};
+    sender_.start(now());
+    open_stream();
+}
+
+void attempt::accept_upgrade() {
+    if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
+    if (head_.upgrade.empty() || !http::has_token(call_.original.head.upgrade, head_.upgrade)) {
+        return fail(bad_response("it switched to a protocol that was not offered", "http_upgrade_failed"),
+                    transport_failure);
+    }
+    judged_ = {};
+    open_stream();
+}
+
+// A stream trades its bulkhead slot for a place among the dependency's `streams`. A TCP connection keeps both.
 void attempt::open_stream() {
     counts_as_stream_ = true;
     if (call_.terms.to->open_streams->fetch_add(1, std::memory_order_relaxed) >= settings().streams) {
         return fail({.reason = ending::bulkhead_full, .detail = "too many streams are open"}, nobodys_fault);
     }
     stage_ = stage::answered;
+    if (settings().tcp) return call_.engine->answered(id(), judged_, now());
     report_closed(judged_);
 }
 
 void attempt::hold_body() {
     const bool voting = call_.engine->voting();
-    const std::size_t enough = voting ? max_vote_size : commit_size;
+    const std::size_t enough = voting || check_.reads_body() ? max_judged_size : commit_size;
     progress state = progress::more;
     for (int turn = 0; turn < parts_per_turn && state == progress::more && held_.size() < enough; ++turn) {
         const http::body_part part = receive_part();
@@ -225,7 +258,7 @@ void attempt::hold_body() {
 }
 
 instant attempt::hold_until() const {
-    return head_.body.length || call_.engine->voting() ? never : head_at_ + commit_delay;
+    return head_.body.length || call_.engine->voting() || check_.reads_body() ? never : head_at_ + commit_delay;
 }
 
 // On `broken`, the attempt has failed.
@@ -236,6 +269,8 @@ http::body_part attempt::receive_part() {
         fail(part.state == progress::broken ? broke_off : not_http, transport_failure);
     } else if (received_ > settings().max_response && !counts_as_stream_) {
         fail(over_max_response, final_failure);
+    } else if (check_.reads_body() && !check_.accept(part.data, part.state == progress::done)) {
+        fail(not_json, transport_failure);
     }
     return fault_ ? http::body_part{progress::broken} : part;
 }

@@ -9,6 +9,7 @@
 
 #include "http/buffer.hpp"
 #include "http/outbound.hpp"
+#include "sidecar/answer_check.hpp"
 #include "sidecar/dialer.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/problem.hpp"
@@ -70,6 +71,12 @@ public:
     instant body_deadline() const;
     void time_out_body();
 
+    // These are for a tunnel, which follows a 101. A TCP connection holds its slot, and is judged as it goes.
+    http::socket& bare_socket() const { return *stream_->bare_socket(); }
+    void vouch() { call_.engine->vouch(now()); }
+    void condemn() { report_closed({.verdict = verdict::failure}); }
+    const config::dependency& settings() const { return call_.terms.to->settings; }
+
 private:
     enum class stage : std::uint8_t { over, connecting, awaiting_head, holding, answered, whole };
 
@@ -81,6 +88,8 @@ private:
     void read_head();
     void resend_or_fail();
     void accept_head();
+    void accept_connection();
+    void accept_upgrade();
     void open_stream();
     void hold_body();
     instant hold_until() const;
@@ -92,7 +101,6 @@ private:
     void time_head() const;
     bool is_whole() const { return stage_ == stage::whole; }
     instant now() const { return call_.loop.now(); }
-    const config::dependency& settings() const { return call_.terms.to->settings; }
 
     call_context& call_;
     step order_;
@@ -111,6 +119,7 @@ private:
     http::response_head head_;
     int interim_heads_ = 0;
     outcome judged_;
+    answer_check check_;
     instant head_at_;
     http::buffer held_;
     bool more_to_hold_ = false;

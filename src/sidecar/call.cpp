@@ -7,7 +7,12 @@ namespace seawall::sidecar {
 void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     reset();
     context_.terms = terms;
-    context_.engine.emplace(terms.to->guards, terms.options, since, wakers);
+    // An upgrade opens a conversation, and that is held with one endpoint only.
+    const bool upgrade = !context_.original.head.upgrade.empty();
+    call_options& options = context_.terms.options;
+    if (upgrade && terms.to->settings.options.quorum > 1) options.idempotent = options.keyed = false;
+    context_.engine.emplace(terms.to->guards, options, since, wakers);
+    if (upgrade) context_.engine->forbid_hedges();
     if (terms.recorder == nullptr) return;
     auto recorder = terms.recorder->follow_call(terms.to->settings.name, since);
     context_.recorder = recorder.get();

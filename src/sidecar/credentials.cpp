@@ -43,7 +43,7 @@ std::shared_ptr<const http::tls_server> load_server(const config::listener& sett
                                                     std::shared_ptr<http::handshake_tally> tally) try {
     std::vector<http::certificate_files> files{{settings.tls->own.cert, settings.tls->own.key}};
     for (const config::certificate& other : settings.tls->others) files.push_back({other.cert, other.key});
-    return std::make_shared<http::tls_server>(files, settings.tls->client_ca_file, true, std::move(tally));
+    return std::make_shared<http::tls_server>(files, settings.tls->client_ca_file, !settings.tcp, std::move(tally));
 } catch (const std::runtime_error& error) {
     throw std::runtime_error{fmt::format("listen.{}.tls: {}", settings.name, error.what())};
 }

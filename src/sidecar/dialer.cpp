@@ -35,7 +35,7 @@ progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant 
             if (!choice_.ip) return progress::broken;
             // An address that swallows packets must leave time for the next one.
             wake_at_ = choice_.last ? deadline_ : now + (deadline_ - now) / 2;
-            destination_.peer = {*choice_.ip, where_->settings.address.port};
+            destination_.peer = {*choice_.ip, where_->settings.address.port, where_->settings.address.path};
             stream = connections_.open(destination_, policy_, user_);
         }
         const progress state = stream->connecting();
@@ -66,6 +66,8 @@ problem dialer::failure() const {
     switch (error_) {
         case 0: return because("the endpoint's name has no address", "dns_error");
         case ECONNREFUSED: return because("the connection was refused", "connection_refused");
+        case ENOENT: return because("the Unix socket does not exist", "connection_refused");
+        case EACCES: return because("permission to connect was denied", "destination_ip_prohibited");
         case ETIMEDOUT: return because("there was no connection within timeout.connect", "connection_timeout");
         default: return {.reason = ending::connect_failed};
     }

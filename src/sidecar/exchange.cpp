@@ -57,13 +57,15 @@ void exchange::start_recorder(http::request_head* head) {
 void exchange::on_ready() {
     const serving scope{request_};
     wake_at_ = never;
-    if (stage_ != stage::over) check_caller();
+    if (stage_ != stage::over && stage_ != stage::tunnelling) check_caller();
+    if (stage_ == stage::greeting) await_handshake();
     if (stage_ == stage::limits) pass_limits();
     if (stage_ == stage::following) follow_leader();
     if (stage_ == stage::calling) follow_call();
     if (stage_ == stage::queueing) follow_intake();
     if (stage_ == stage::looking_up) follow_lookup();
     if (stage_ == stage::relaying) relay();
+    if (stage_ == stage::tunnelling) follow_tunnel();
     if (stage_ != stage::over) return timer_.set(wake_at_);
     reset();
     home_.take_back(*this);
@@ -82,6 +84,8 @@ void exchange::reset() {
     timer_.cancel();
     if (wake_target_) *std::exchange(wake_target_, nullptr) = nullptr;
     gate_.reset();
+    tunnel_.reset();
+    request_.head.upgrade = {};
     primary_.reset();
     substitute_.reset();
     // Only now does the caller get the last of its response, so its next request finds the slot free.
@@ -244,6 +248,7 @@ void exchange::relay_response_of(const call& answered) {
     if (!head.fields.has(http::known::date)) caller().add_field("Date", http::current_date());
     if (answered.retried() && !head.fields.has(http::known::seawall_no_retry))
         caller().add_field("Seawall-No-Retry", "?1");
+    if (head.status == 101) return open_tunnel();
     caller().end_head(source_->framing());
     stage_ = stage::relaying;
 }

@@ -15,6 +15,7 @@
 #include "sidecar/request.hpp"
 #include "sidecar/sharing.hpp"
 #include "sidecar/stale_store.hpp"
+#include "sidecar/tunnel.hpp"
 
 namespace seawall::sidecar {
 
@@ -27,12 +28,23 @@ public:
     explicit exchange(worker& home);
     ~exchange() { reset(); }
 
-    // Either of these ends with the exchange handed back to the worker, perhaps before it returns.
+    // Each of these ends with the exchange handed back to the worker, perhaps before it returns.
     void serve(http::stream_ptr<http::server_stream> caller, http::request_head& head);
+    void serve_tcp(http::stream_ptr<http::server_stream> caller);
     void reject(http::stream_ptr<http::server_stream> caller, const problem& why);
 
 private:
-    enum class stage : std::uint8_t { limits, queueing, looking_up, following, calling, relaying, over };
+    enum class stage : std::uint8_t {
+        greeting,
+        limits,
+        queueing,
+        looking_up,
+        following,
+        calling,
+        relaying,
+        tunnelling,
+        over
+    };
     enum class queued_as : std::uint8_t { route, overflow, fallback };
 
     void on_ready() override;
@@ -73,6 +85,11 @@ private:
     void follow_intake();
     bool start_lookup();
     void follow_lookup();
+
+    // In exchange_tunnel.cpp.
+    void await_handshake();
+    void open_tunnel();
+    void follow_tunnel();
 
     // In fallbacks.cpp.
     void fall_back();
@@ -119,6 +136,7 @@ private:
     instant lookup_deadline_;
 
     attempt* source_ = nullptr;
+    std::optional<tunnel> tunnel_;
     ending ending_ = ending::relayed;
     bool sent_error_ = false;
     std::shared_ptr<stored_response> recording_;

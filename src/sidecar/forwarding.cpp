@@ -22,6 +22,8 @@ public:
         for (const net::header& line : edits_.set) {
             if (!http::equals_ignoring_case(line.name, "Host")) out_.add_field(line.name, line.value);
         }
+        // A compressed body could not be checked.
+        if (what_.to.valid.json) add("Accept-Encoding", "identity");
         if (!head_.fields.has(http::known::x_request_id)) add("X-Request-Id", what_.original.id);
         if (!what_.original.made_key.empty()) add("Idempotency-Key", what_.original.made_key);
         if (!what_.traceparent.empty()) add("traceparent", what_.traceparent);
@@ -68,6 +70,7 @@ private:
             case max_forwards: return !forwards_left(head_);
             default:
                 if (!what_.traceparent.empty() && http::equals_ignoring_case(line.name, "traceparent")) return false;
+                if (what_.to.valid.json && http::equals_ignoring_case(line.name, "Accept-Encoding")) return false;
                 return what_.to.forwarded || !(http::starts_with_ignoring_case(line.name, "X-Forwarded-") ||
                                                http::starts_with_ignoring_case(line.name, "Seawall-") ||
                                                http::equals_ignoring_case(line.name, "Forwarded"));

@@ -27,7 +27,7 @@ http::address resolve_listener(const net::address& where) {
     const auto found = http::look_up(where.host);
     if (found.empty()) throw std::runtime_error{"cannot listen on " + to_string(where) + ": the name has no address"};
     const auto v4 = std::ranges::find_if(found, &http::ip_address::is_v4);
-    return {v4 != found.end() ? *v4 : found.front(), where.port};
+    return {v4 != found.end() ? *v4 : found.front(), where.port, where.path};
 }
 
 request_counts sum_of(const tally_per_worker& shares) {
@@ -42,7 +42,7 @@ void require_routes(const config::policy& policy) {
 
 std::optional<std::string> key_needing_restart(const config::policy& old, const config::policy& next) {
     const auto same_listener = [](const config::listener& left, const config::listener& right) {
-        return left.name == right.name && left.address == right.address;
+        return left.name == right.name && left.address == right.address && left.tcp == right.tcp;
     };
     if (!std::ranges::equal(old.listeners, next.listeners, same_listener)) return "listen";
     if (old.workers != next.workers) return "workers";
@@ -128,6 +128,7 @@ public:
         seen.pressure = now->pressure->status();
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
+        for (const dependency& each : now->dependencies) seen.streams.push_back(*each.open_streams);
         for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
         for (const message_queue& each : now->queues) seen.queues.push_back(each.stored);
         for (const route& each : now->routes) seen.routes.push_back(sum_of(*each.tallies));
@@ -185,7 +186,7 @@ private:
         listeners_.push_back(
             std::make_unique<http::listener>(workers_.front()->loop, resolve_listener(settings.address), on_accept));
         const http::address& address = listeners_.back()->bound();
-        bound.push_back({settings.name, {address.ip.text(), address.port}});
+        bound.push_back({settings.name, {address.ip.text(), address.port, address.path}});
     }
 
     // The first worker accepts, and deals connections out in turn. The kernel's own ways of sharing a port leave a
@@ -198,12 +199,12 @@ private:
         const auto& tls = first.current_plan()->tls->listeners[caller.listener];
         // Over TLS it would take a handshake as well, which is the last thing to spend on a flood.
         if (connections_ >= allowed + (tls ? 0 : max_turned_away)) return;
-        if (++connections_ > allowed) return first.callers.turn_away(std::move(accepted), caller);
+        if (++connections_ > allowed) return first.turn_away(std::move(accepted), caller);
 
         worker& chosen = *workers_[dealt_++ % workers_.size()];
-        if (&chosen == &first) return first.callers.serve(std::move(accepted), caller, tls);
+        if (&chosen == &first) return first.serve(std::move(accepted), caller, tls);
         chosen.loop.post([&chosen, caller, tls, file = std::make_shared<http::descriptor>(std::move(accepted))] {
-            chosen.callers.serve(std::move(*file), caller, tls);
+            chosen.serve(std::move(*file), caller, tls);
         });
     }
 

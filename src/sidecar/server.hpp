@@ -58,6 +58,7 @@ struct server_view {
     std::vector<pipeline> dependencies;
     std::vector<std::shared_ptr<const brownout>> brownouts;  // of each dependency
     std::vector<request_counts> attempts;                    // likewise; only their latency
+    std::vector<int> streams;                                // likewise: those that are open, tunnels included
     std::vector<limit> limits;
     std::vector<std::shared_ptr<limited_keys>> most_limited;  // by each limit
     std::vector<shared_bulkhead> bulkheads;

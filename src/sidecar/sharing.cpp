@@ -53,7 +53,8 @@ sharing::~sharing() {
 
 bool sharing::suits(const request& original, const route& via) {
     const std::string_view method = original.head.method;
-    return (method == "GET" || method == "HEAD") && !original.head.body.has_body && !via.settings.stream;
+    return (method == "GET" || method == "HEAD") && !original.head.body.has_body && !via.settings.stream &&
+           original.head.upgrade.empty();
 }
 
 cache_result sharing::look_up() {

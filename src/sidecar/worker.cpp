@@ -3,6 +3,8 @@
 #include <random>
 #include <utility>
 
+#include "http/raw_caller.hpp"
+
 namespace seawall::sidecar {
 namespace {
 
@@ -21,6 +23,23 @@ void worker::adopt(const std::shared_ptr<const plan>& next) {
     plan_ = {std::make_shared<std::shared_ptr<const plan>>(next), next.get()};
     const config::inbound_settings& settings = next->policy.inbound;
     callers.limits = {settings.header_timeout, settings.idle_timeout, settings.max_header};
+}
+
+void worker::serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls) {
+    if (!plan_->policy.listeners[caller.listener].tcp)
+        return callers.serve(std::move(accepted), caller, std::move(tls));
+    auto stream = raw_stream(std::move(accepted), caller);
+    if (tls) stream->bare_socket()->secure(std::make_unique<http::tls_session>(std::move(tls), caller.ip_text));
+    fresh_exchange().serve_tcp(std::move(stream));
+}
+
+void worker::turn_away(http::descriptor accepted, const http::peer& caller) {
+    if (!plan_->policy.listeners[caller.listener].tcp) return callers.turn_away(std::move(accepted), caller);
+    on_rejected(raw_stream(std::move(accepted), caller), http::rejection::too_many_connections, {});
+}
+
+http::stream_ptr<http::server_stream> worker::raw_stream(http::descriptor accepted, const http::peer& caller) {
+    return http::stream_ptr<http::server_stream>{new http::raw_caller{loop, *this, std::move(accepted), caller}};
 }
 
 void worker::on_request(http::stream_ptr<http::server_stream> caller, http::request_head& head) {

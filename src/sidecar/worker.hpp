@@ -24,6 +24,10 @@ public:
     void adopt(const std::shared_ptr<const plan>& next);
     const std::shared_ptr<const plan>& current_plan() const { return plan_; }
 
+    void serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls);
+    // Refuses the connection as one too many.
+    void turn_away(http::descriptor accepted, const http::peer& caller);
+
     void take_back(exchange& finished);
     // Dropping a request can wake another worker's, so all workers do this before any is destroyed.
     void drop_requests();
@@ -46,6 +50,7 @@ private:
                      std::string_view detail) override;
     void on_connection_closed() override { on_closed_(); }
     exchange& fresh_exchange();
+    http::stream_ptr<http::server_stream> raw_stream(http::descriptor accepted, const http::peer& caller);
 
     std::function<void()> on_closed_;
     std::shared_ptr<const plan> plan_;

@@ -41,6 +41,7 @@ std::string printable(std::string_view text, std::size_t max_bytes) {
 }
 
 std::string_view public_address(std::string_view endpoint) {
+    if (endpoint.starts_with("unix:") || endpoint.starts_with("tcp+unix:")) return endpoint;
     constexpr std::string_view hidden = "(hidden)";
     constexpr std::string_view scheme_end = "://";
     if (const std::size_t at = endpoint.find(scheme_end); at != std::string_view::npos) {

@@ -1,0 +1,117 @@
+"""What tests of the real binary share. The first argument of a test is the path of the binary."""
+import contextlib
+import http.client
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import unittest
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+SEAWALL = Path(sys.argv.pop(1)).resolve()
+PATIENCE = 30
+
+
+def eventually(holds: Callable[[], Any]) -> Any:
+    deadline = time.monotonic() + PATIENCE
+    while not (result := holds()):
+        assert time.monotonic() < deadline, "it never came to hold"
+        time.sleep(0.02)
+    return result
+
+
+def dial(port: int) -> socket.socket:
+    return socket.create_connection(("127.0.0.1", port), PATIENCE)
+
+
+def read_to_end(peer: socket.socket) -> bytes:
+    return b"".join(iter(lambda: peer.recv(1 << 16), b""))
+
+
+def fetch(port: int, path: str = "/", method: str = "GET", **more: Any) -> tuple[int, bytes]:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
+        connection.request(method, path, **more)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+class Case(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.policy = self.folder / "policy.yaml"
+
+    def spawn(self, command: Sequence[Any], stop: int = signal.SIGKILL, **options: Any) -> subprocess.Popen[str]:
+        process = self.enterContext(subprocess.Popen(command, text=True, **options))
+        self.addCleanup(process.send_signal, stop)
+        return process
+
+    def reserve_port(self) -> int:
+        """It refuses connections and is kept from other tests, yet a server may take it."""
+        holder = self.enterContext(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
+
+    def serve(self, talk: Callable[[socket.socket], Any], where: Any = ("127.0.0.1", 0), family: int = socket.AF_INET) -> Any:
+        """Runs `talk` in a thread for each connection. Gives the port."""
+        server = self.enterContext(socket.create_server(where, family=family, backlog=1024))
+        self.addCleanup(server.shutdown, socket.SHUT_RDWR)
+
+        def converse(peer: socket.socket) -> None:
+            with peer, contextlib.suppress(OSError):
+                talk(peer)
+
+        def accept() -> None:
+            with contextlib.suppress(OSError):
+                while True:
+                    threading.Thread(target=converse, args=[server.accept()[0]], daemon=True).start()
+
+        threading.Thread(target=accept, daemon=True).start()
+        return server.getsockname()[1]
+
+    def start_evil(self) -> dict[str, int]:
+        evil = self.spawn([SEAWALL, "evil", "--port", "0", "--api-port", "0", "--json"], stdout=subprocess.PIPE)
+        return json.loads(evil.stdout.readline())["ports"]
+
+    def write(self, policy: str) -> None:
+        lines = [line.strip() for line in policy.splitlines()]
+        if not any(line.startswith("listen:") for line in lines):
+            lines.append("listen: 127.0.0.1:0")
+        self.policy.write_text("\n".join([*lines, "admin: {listen: 127.0.0.1:0}", "workers: 2"]))
+
+    def start(self, policy: str, launcher: Sequence[str] = ()) -> int:
+        """Each line of the policy is a top-level key. Gives the first listener's port."""
+        self.write(policy)
+        self.log = self.folder / "log"
+        with self.log.open("w") as log:
+            self.sidecar = self.spawn([*launcher, SEAWALL, "run", self.policy], stderr=log)
+        eventually(lambda: "listening on" in self.log.read_text() or self.sidecar.poll() is not None)
+        self.assertIsNone(self.sidecar.poll(), self.log.read_text())
+        self.admin = int(re.search(r"admin port at http://127.0.0.1:(\d+)", self.log.read_text())[1])
+        self.ports = {name: int(address.rpartition(":")[2]) for name, address in self.status()["listeners"].items()
+                      if not address.startswith("unix:")}
+        return next(iter(self.ports.values()), 0)
+
+    def reload(self, expecting: str = "reloaded") -> None:
+        before = self.log.read_text().count(expecting)
+        self.sidecar.send_signal(signal.SIGHUP)
+        eventually(lambda: self.log.read_text().count(expecting) > before)
+
+    def status(self) -> Any:
+        return json.loads(fetch(self.admin, "/api/status")[1])
+
+    def await_outcomes(self, route: str, **counts: int) -> None:
+        eventually(lambda: counts.items() <= self.status()["routes"][route]["outcomes"].items())
+
+    def assert_refused_file(self, policy: str, cause: str) -> None:
+        self.write(policy)
+        ended = subprocess.run([SEAWALL, "run", self.policy], capture_output=True, text=True, timeout=PATIENCE)
+        self.assertNotEqual(ended.returncode, 0)
+        self.assertIn(cause, ended.stderr)
