@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 #include <deque>
-#include <unordered_map>
 
+#include "policy/flat_table.hpp"
 #include "policy/quota_rule.hpp"
 
 namespace seawall::detail {
@@ -25,15 +25,14 @@ public:
     // Finds the bucket that `id` draws on: its own, or the one shared by the keys that found the table full.
     entry find(key id, std::int64_t max_keys, instant now) {
         if (id <= overflow_key) return {id, &shared_[id]};
-        auto& part = part_of(id);
-        if (const auto found = part.find(id); found != part.end()) return {id, &found->second};
+        if (bucket* found = part_of(id).find(id)) return {id, found};
         sweep(size() < max_keys ? 2 : 16, now);
         return size() < max_keys ? entry{id, nullptr} : entry{overflow_key, &shared_[overflow_key]};
     }
 
     bucket& insert(key id) {
         rota_.push_back(id);
-        return part_of(id)[id];
+        return part_of(id).insert(id);
     }
 
     [[nodiscard]] std::int64_t size() const { return std::ssize(rota_); }
@@ -41,13 +40,11 @@ public:
     template <class Visitor>
     void for_each(Visitor visit) {
         for (bucket& state : shared_) visit(state);
-        for (auto& part : parts_) {
-            for (auto& [id, state] : part) visit(state);
-        }
+        for (auto& part : parts_) part.for_each(visit);
     }
 
 private:
-    std::unordered_map<key, bucket>& part_of(key id) { return parts_[id >> 58]; }
+    flat_table<bucket>& part_of(key id) { return parts_[id >> 58]; }
 
     // Each new key pays for looking at a few old ones, so no request ever walks the table.
     void sweep(std::int64_t most, instant now) {
@@ -55,8 +52,8 @@ private:
             const key id = rota_.front();
             rota_.pop_front();
             auto& part = part_of(id);
-            if (const auto found = part.find(id); now >= found->second.refilled) {
-                part.erase(found);
+            if (now >= part.find(id)->refilled) {
+                part.erase(id);
             } else {
                 rota_.push_back(id);
             }
@@ -64,7 +61,7 @@ private:
     }
 
     std::array<bucket, 2> shared_{};
-    std::array<std::unordered_map<key, bucket>, 64> parts_;  // in parts, so that a rehash stalls no one for long
+    std::array<flat_table<bucket>, 64> parts_;  // in parts, so that a rehash stalls no one for long
     std::deque<key> rota_;
 };
 

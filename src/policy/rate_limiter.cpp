@@ -2,6 +2,7 @@
 #include <list>
 #include <mutex>
 #include <stdexcept>
+#include <unordered_map>
 
 #include <seawall/rate_limiter.hpp>
 

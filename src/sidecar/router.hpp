@@ -8,8 +8,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <vector>
+
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "config/policy.hpp"
 #include "http/message.hpp"
@@ -36,7 +37,8 @@ private:
         using is_transparent = void;
     };
     struct node;
-    using branches = std::unordered_map<std::string, std::unique_ptr<node>, text_hash, std::equal_to<>>;
+    // Flat, and with a leaf in place: among many routes, each pointer that is followed is a cache miss.
+    using branches = boost::unordered_flat_map<std::string, std::unique_ptr<node>, text_hash, std::equal_to<>>;
     struct leaf {
         std::span<const std::string> methods;
         std::size_t route = 0;
@@ -44,7 +46,7 @@ private:
     struct node {
         branches named;
         std::unique_ptr<node> any;
-        std::vector<leaf> leaves;
+        boost::container::small_vector<leaf, 1> leaves;
     };
 
     static void search(const node& at, std::string_view method, std::span<const http::segment> path, std::size_t depth,
