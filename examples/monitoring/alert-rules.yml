@@ -73,6 +73,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.queue }} has {{ $value }} messages in quarantine"}
 
+      - alert: SeawallKeysNotRefreshed
+        expr: seawall_jwks_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} cannot fetch its key set, so it will not know a new key"}
+
       - alert: SeawallFaultsLeftOn
         expr: seawall_injecting_faults == 1
         for: 1h

@@ -77,6 +77,21 @@ void add_pressure(exposition& out, const pressure_status& status) {
     out.counter("pressure_refused_total", "Requests refused for Seawall's own pressure.", {}, status.refused);
 }
 
+void add_identity(exposition& out, const identity::status& status) {
+    for (std::size_t index = 0; index < status.tokens.size(); ++index) {
+        out.counter("tokens_total", "Requests on routes with `auth`, by what was found of their token.",
+                    label("result", name_of(static_cast<identity::finding>(index))), status.tokens[index]);
+    }
+    out.counter("token_cache_misses_total", "Tokens that had to be verified afresh.", {}, status.cache_misses);
+    out.gauge("identity_keys", "Keys that verify tokens.", {}, status.keys);
+    if (!status.jwks) return;
+    for (const bool good : {true, false}) {
+        out.counter("jwks_fetches_total", "Fetches of the key set.", label("result", good ? "success" : "failure"),
+                    good ? status.jwks->succeeded : status.jwks->failed);
+    }
+    out.gauge("jwks_failing", "1 if the last fetch of the key set failed.", {}, !status.jwks->fault.empty());
+}
+
 }  // namespace
 
 std::string metrics_text(const snapshot& taken) {
@@ -110,6 +125,7 @@ std::string metrics_text(const snapshot& taken) {
         out.counter("store_local_decisions_total", "Requests whose limits were decided without the store.", {},
                     taken.store->local_decisions);
     }
+    if (taken.tokens) add_identity(out, *taken.tokens);
     return out.text();
 }
 

@@ -42,6 +42,7 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
         taken.queue_bounds.push_back(view.policy->queues[index].options);
     }
     taken.outputs = view.outputs;
+    taken.tokens = view.tokens;
     return taken;
 }
 

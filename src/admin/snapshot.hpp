@@ -43,6 +43,7 @@ struct snapshot {
     std::vector<telemetry::outlet_status> outputs{};
     std::optional<fleet::link_status> store{};
     std::vector<named<int>> streams{};  // open at each dependency
+    std::optional<identity::status> tokens{};
 };
 
 snapshot take_snapshot(const sidecar::server& sidecar);

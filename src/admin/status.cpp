@@ -105,6 +105,14 @@ json::object as_json(const reload_status& reloads) {
             {"problem", reloads.problem.empty() ? json::value() : json::value(reloads.problem)}};
 }
 
+json::value as_json(const std::optional<identity::status>& status) {
+    if (!status) return nullptr;
+    const bool failing = status->jwks && !status->jwks->fault.empty();
+    return json::object{{"keys", status->keys},
+                        {"fault", failing ? json::value(status->jwks->fault) : json::value()},
+                        {"tokens", by_name<identity::finding>(status->tokens)}};
+}
+
 json::object as_json(const queue_status& queue) {
     return queue_json(queue);
 }
@@ -145,6 +153,7 @@ json::object status_json(const snapshot& taken) {
             {"streams", std::move(streams)},
             {"pressure", as_json(taken.pressure)},
             {"tls", std::move(tls)},
+            {"identity", as_json(taken.tokens)},
             {"store", as_json(taken.store)},
             {"queues", as_json(taken.queues)},
             {"routes", as_json(taken.routes)},

@@ -23,6 +23,7 @@ fate fate_of(sidecar::ending how, bool is_error) {
         case overloaded:
         case throttled:
         case no_endpoint:
+        case keys_unavailable:
         case queue_full:
         case queue_unavailable: return fate::refused;
         // An apology page does not make a route available.

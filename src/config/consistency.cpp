@@ -158,6 +158,7 @@ void check_consistency(policy& loaded, report& found) {
     check_routes(loaded, found);
     check_queues(loaded, found);
     check_tls(loaded, found);
+    check_identity(loaded, found);
 }
 
 void check_options(const policy& loaded, report& found) {

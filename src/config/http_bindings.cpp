@@ -162,6 +162,19 @@ binding endpoint_url(endpoint& into) {
     });
 }
 
+binding secret_url(std::string& into) {
+    return scalar("URL", "a URL", "", [&into](const std::string& written, const input& from) {
+        using boost::urls::scheme;
+        into = std::string{trimmed(written)};
+        const auto url = boost::urls::parse_uri(into);
+        const bool is_web = url && (url->scheme_id() == scheme::http || url->scheme_id() == scheme::https);
+        if (!is_web || url->encoded_host().empty() || (url->has_port() && url->port_number() == 0)) {
+            from.refuse("expected an http:// or https:// URL, with spaces and non-ASCII text percent-encoded");
+        }
+        return true;
+    });
+}
+
 binding host_name(std::string& into) {
     return scalar("host", "an ASCII host name or an IP address, without a port or a wildcard", "",
                   [&into](const std::string& written, const input&) {
@@ -244,16 +257,19 @@ binding header_source(std::string& name) {
 
 binding caller_key(request_key& into) {
     using source = request_key::source;
-    const auto query = [&into](const std::string& written, const input& from) {
-        if (argument_of("claim", written)) from.refuse("`claim:` is not supported by this version of Seawall");
-        into = {source::query, argument_of("query", written).value_or("")};
-        return !into.name.empty();
+    const auto part = [&into](source kind, std::string_view prefix, std::string_view form) {
+        return scalar(form, form, "", [&into, kind, prefix](const std::string& written, const input&) {
+            into.name = argument_of(prefix, written).value_or("");
+            if (!into.name.empty()) into.from = kind;
+            return !into.name.empty();
+        });
     };
     return either({
         word("global").by_default("`global`"),
         word("ip", [&into] { into.from = source::ip; }),
         header_source(into.name).then([&into](const input&) { into.from = source::header; }),
-        scalar("`query:NAME`", "`query:NAME`", "", query),
+        part(source::query, "query", "`query:NAME`"),
+        part(source::claim, "claim", "`claim:NAME`"),
     });
 }
 

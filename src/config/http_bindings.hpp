@@ -15,6 +15,8 @@ binding listen_address_or_path(net::address& into);
 binding media_type(std::string& into);
 binding cidr(network& into);
 binding endpoint_url(endpoint& into);
+// No message quotes it: a webhook's URL is its password.
+binding secret_url(std::string& into);
 binding host_name(std::string& into);
 binding path_prefix(std::string& into, std::vector<std::string>& segments);
 binding method_name(std::string& into);

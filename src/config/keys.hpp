@@ -36,6 +36,11 @@ binding client_tls_keys(client_tls& into);
 // Every path under a `tls` key.
 std::vector<std::string*> tls_paths(policy& loaded);
 
+binding identity_keys(jwt_settings& into);
+binding challenge_url(std::string& into);
+// A condition on the request alone.
+binding request_condition(condition& into);
+
 binding log_keys(log_options& into);
 binding trace_keys(trace_options& into);
 binding alert_keys(alert_options& into);

@@ -40,7 +40,8 @@ policy load_file(const std::filesystem::path& file, unset_variables unset) {
     for (std::string* path : tls_paths(loaded)) {
         if (!path->empty()) *path = folder / *path;
     }
-    for (std::string* path : {&loaded.state_dir, &loaded.store.ca_file}) {
+    for (std::string* path :
+         {&loaded.state_dir, &loaded.store.ca_file, &loaded.jwt.public_key_file, &loaded.jwt.ca_file}) {
         if (!path->empty()) *path = folder / *path;
     }
     anchor_paths(loaded.telemetry, folder);

@@ -19,6 +19,7 @@
 #include <seawall/telemetry_options.hpp>
 
 #include "config/facts.hpp"
+#include "config/jwt_settings.hpp"
 #include "config/position.hpp"
 #include "net/address.hpp"
 #include "net/message.hpp"
@@ -93,9 +94,20 @@ struct store_settings {
 
 // The part of a request that tells callers apart.
 struct request_key {
-    enum class source { global, ip, header, query };
+    enum class source { global, ip, header, query, claim };
     source from = source::global;
-    std::string name{};  // of the header or the query parameter
+    std::string name{};  // of the header, the query parameter or the claim
+};
+
+// Everything that is given must hold.
+struct condition {
+    std::optional<request_key>
+        value{};  // a header, a query parameter or a claim; at least one comparison comes with it
+    std::optional<double> below{};
+    std::optional<double> above{};
+    std::optional<std::string> equals{};
+    std::optional<std::string> contains{};  // in lower case
+    std::vector<std::string> reasons{};     // any of these, as on the wire; `failed` is the dependency's own bad status
 };
 
 struct static_response {
@@ -104,10 +116,16 @@ struct static_response {
     net::header_list headers{};  // never a framing or hop-by-hop header
 };
 
+enum class audience { all, authenticated, anonymous };
+
 struct limit {
     std::string name{};  // letters, digits, `-`, `_`, `.` and any non-ASCII text, as are all names
     limiter_options options{};
     request_key key{};
+    audience applies_to = audience::all;
+    std::optional<condition> when{};
+    std::optional<condition> unless{};
+    std::string challenge{};  // a URL, with nothing in it that JSON or a header would need to escape
     bool alert = false;
     bool show_keys = false;
     std::optional<static_response> respond{};  // its status is 429 by default
@@ -185,15 +203,6 @@ struct queue_settings {
     std::vector<waiver> waivers{};
 };
 
-// Everything that is given must hold.
-struct condition {
-    std::optional<request_key> value{};  // a header or a query parameter; at least one comparison comes with it
-    std::optional<double> below{};
-    std::optional<double> above{};
-    std::optional<std::string> equals{};
-    std::vector<std::string> reasons{};  // any of these, as on the wire; `failed` is the dependency's own bad status
-};
-
 struct stale_fallback {
     duration max_age{};
     bool force = false;
@@ -224,6 +233,13 @@ struct cache_settings {
     bool operator==(const cache_settings&) const = default;
 };
 
+enum class auth_mode { none, optional, required };
+
+struct priority_rule {
+    seawall::priority priority = seawall::priority::normal;
+    condition when{};
+};
+
 struct route {
     std::string name{};                   // unique; as given, or else made of what it matches, as "POST /bank"
     std::string prefix{};                 // as written
@@ -240,7 +256,9 @@ struct route {
     request_cost cost{};
     std::vector<std::string> required{};  // the file's `requires`
     seawall::priority priority = seawall::priority::normal;
-    request_key share_by{};  // whose call it is, for the bulkhead's `share`; global is nobody's
+    std::vector<priority_rule> priorities{};  // the first that matches replaces it
+    auth_mode auth = auth_mode::none;         // never none if anything on the route needs identity
+    request_key share_by{};                   // whose call it is, for the bulkhead's `share`; global is nobody's
     std::optional<bool> idempotent{};
     bool stream = false;
     bool optional = false;  // it then has a fallback
@@ -265,6 +283,7 @@ struct policy {
     inbound_settings inbound{};
     pressure_options pressure{};
     telemetry_options telemetry{};  // the file's `logs`, `traces` and `alerts`
+    jwt_settings jwt{};             // the file's `identity.jwt`
     std::vector<limit> limits{};
     std::vector<shared_bulkhead> bulkheads{};
     std::vector<dependency> dependencies{};

@@ -96,13 +96,21 @@ binding limit_keys(limit& into, const defined_names& names) {
                         "The most keys tracked. Past it, new keys share one bucket."},
                        {"alert", flag(into.alert), "Tells the `alerts` webhook when this limit begins to refuse."},
                        {"respond", response_keys(*into.respond), "A fixed answer instead of the usual 429."},
-                       unsupported("applies_to"),
+                       {"applies_to",
+                        choice(into.applies_to, {{"all", audience::all},
+                                                 {"authenticated", audience::authenticated},
+                                                 {"anonymous", audience::anonymous}}),
+                        "Whose requests it counts: those with a valid token, or those without."},
+                       {"when", request_condition(into.when.emplace()), "Counts only the requests that meet this."},
+                       {"unless", request_condition(into.unless.emplace()), "Passes over the requests that meet this."},
                        {"overflow", name_from("queues", names.queues, into.overflow),
                         "A queue for requests over the quota, instead of refusing them."},
-                       unsupported("challenge"),
+                       {"challenge", challenge_url(into.challenge), "A page that the 429 offers, such as a CAPTCHA."},
                    })
         .then([&into](const input& from) {
             if (!from.has("respond")) into.respond.reset();
+            if (!from.has("when")) into.when.reset();
+            if (!from.has("unless")) into.unless.reset();
         });
 }
 
@@ -150,7 +158,7 @@ binding policy_keys(policy& into, const defined_names& names) {
         {"state_dir", file_path(into.state_dir),
          "Where queues are kept without a `store`. It is made only if there are any."},
         {"store", store_keys(into.store), "A Redis or Valkey server that sidecars share."},
-        unsupported("identity"),
+        {"identity", identity_keys(into.jwt), "How callers prove who they are."},
     });
 }
 

@@ -28,32 +28,51 @@ binding failure_reason(std::string& into) {
 }
 
 void check_condition(const input& from, condition& when) {
-    const int subjects = count_present(from, {"header", "query"});
-    const int comparisons = count_present(from, {"below", "above", "equals"});
-    if (subjects > 1) from.refuse("takes `header` or `query`, not both");
-    if (subjects > 0 && comparisons == 0) from.refuse("needs `below`, `above` or `equals` to compare the value with");
+    using source = request_key::source;
+    const int subjects = count_present(from, {"header", "query", "claim"});
+    const int comparisons = count_present(from, {"below", "above", "equals", "contains"});
+    if (subjects > 1) from.refuse("takes only one of `header`, `query` and `claim`");
+    if (subjects > 0 && comparisons == 0)
+        from.refuse("needs `below`, `above`, `equals` or `contains` to compare the value with");
     if (subjects == 0 && (comparisons > 0 || !from.has("reason")))
-        from.refuse("needs `header` or `query` to compare, or a `reason`");
+        from.refuse("needs `header`, `query` or `claim` to compare");
     if (from.has("reason") && when.reasons.empty()) from.refuse("needs at least one `reason`");
     if (when.below && when.above && *when.below <= *when.above)
         from.refuse("can never match: `below` must exceed `above`");
 
-    when.value->from = from.has("header") ? request_key::source::header : request_key::source::query;
+    if (when.contains) when.contains = lower_case(*when.contains);
+    when.value->from = from.has("header") ? source::header : from.has("claim") ? source::claim : source::query;
     if (subjects == 0) when.value.reset();
 }
 
-binding condition_keys(condition& into) {
+binding condition_keys(condition& into, bool after_failure) {
     request_key& value = into.value.emplace();
+    std::vector<key> keys{
+        {"header", header_name(value.name), "The request header to compare."},
+        {"query", text(value.name), "The query parameter to compare."},
+        {"claim", text(value.name), "The claim to compare. Of a list, any item may match."},
+        {"below", number(into.below), "The value is a number below this."},
+        {"above", number(into.above), "The value is a number above this."},
+        {"equals", text(into.equals), "The value is exactly this text."},
+        {"contains", text(into.contains), "The value holds this text, in any letter case."},
+    };
+    if (after_failure) {
+        keys.push_back({"reason", list_of(into.reasons, failure_reason),
+                        "Why the call failed. `failed` is the dependency's own error status."});
+    }
+    return section(std::move(keys)).then([&into](const input& from) { check_condition(from, into); });
+}
+
+binding priority_word(priority& into) {
+    return choice(into,
+                  {{"critical", priority::critical}, {"normal", priority::normal}, {"sheddable", priority::sheddable}});
+}
+
+binding priority_rule_keys(priority_rule& into) {
     return section({
-                       {"header", header_name(value.name), "The request header to compare."},
-                       {"query", text(value.name), "The query parameter to compare."},
-                       {"below", number(into.below), "The value is a number below this."},
-                       {"above", number(into.above), "The value is a number above this."},
-                       {"equals", text(into.equals), "The value is exactly this text."},
-                       {"reason", list_of(into.reasons, failure_reason),
-                        "Why the call failed. `failed` is the dependency's own error status."},
-                   })
-        .then([&into](const input& from) { check_condition(from, into); });
+        {"priority", priority_word(into.priority), "The priority of the requests that meet `when`.", required},
+        {"when", request_condition(into.when), "Which requests those are.", required},
+    });
 }
 
 // The keys of all three actions are read side by side, and then one action is kept.
@@ -81,19 +100,20 @@ void choose_action(const input& from, const fallback_draft& draft, fallback& int
 
 binding fallback_keys(fallback& into, const defined_names& names) {
     const auto draft = std::make_shared<fallback_draft>();
-    return section({
-                       {"stale", period(draft->max_age),
-                        "Answers with the last good answer to the same GET, if it is no older."},
-                       {"force", flag(draft->force), "With `stale`: keeps even an answer marked `no-store`."},
-                       {"to", name_from("dependencies", names.dependencies, draft->other.to),
-                        "Asks another dependency, if a repeat is safe."},
-                       {"keep_credentials", flag(draft->other.keep_credentials),
-                        "With `to`: passes on `Authorization` and `Cookie`."},
-                       {"queue", name_from("queues", names.queues, draft->later.name),
-                        "Accepts the request for later delivery, if a repeat is safe."},
-                       {"respond", response_keys(draft->response), "Gives a fixed answer."},
-                       {"when", condition_keys(into.when), "Uses this fallback only if everything given here holds."},
-                   })
+    return section(
+               {
+                   {"stale", period(draft->max_age),
+                    "Answers with the last good answer to the same GET, if it is no older."},
+                   {"force", flag(draft->force), "With `stale`: keeps even an answer marked `no-store`."},
+                   {"to", name_from("dependencies", names.dependencies, draft->other.to),
+                    "Asks another dependency, if a repeat is safe."},
+                   {"keep_credentials", flag(draft->other.keep_credentials),
+                    "With `to`: passes on `Authorization` and `Cookie`."},
+                   {"queue", name_from("queues", names.queues, draft->later.name),
+                    "Accepts the request for later delivery, if a repeat is safe."},
+                   {"respond", response_keys(draft->response), "Gives a fixed answer."},
+                   {"when", condition_keys(into.when, true), "Uses this fallback only if everything given here holds."},
+               })
         .then([&into, draft](const input& from) { choose_action(from, *draft, into); });
 }
 
@@ -156,6 +176,10 @@ void check_destination(const input& from) {
 
 }  // namespace
 
+binding request_condition(condition& into) {
+    return condition_keys(into, false);
+}
+
 binding response_keys(static_response& into) {
     return section({
                        {"status", status_code(into.status, 200), "The answer's status."},
@@ -191,11 +215,10 @@ binding route_keys(route& into, const defined_names& names) {
                     "The quota units that a request spends."},
                    {"requires", name_list("dependencies", names.dependencies, into.required),
                     "Fails fast while one of these dependencies has an open breaker."},
-                   {"priority",
-                    choice(into.priority, {{"critical", priority::critical},
-                                           {"normal", priority::normal},
-                                           {"sheddable", priority::sheddable}}),
+                   {"priority", priority_word(into.priority),
                     "Under overload, `sheddable` is refused first and `critical` last."},
+                   {"priorities", list_of(into.priorities, priority_rule_keys),
+                    "Other priorities for some callers. The first that matches holds."},
                    {"optional", flag(into.optional), "Answers with the fallback while the dependency is overloaded."},
                    {"share_by", caller_key(into.share_by),
                     "What tells callers apart for the bulkhead's `share`. `global` holds none to it."},
@@ -210,7 +233,11 @@ binding route_keys(route& into, const defined_names& names) {
                    {"facts", fact_keys(into.facts),
                     "Its traffic and its promise, for `seawall check` and `seawall simulate`."},
                    waiver_key(into.waivers),
-                   unsupported("auth"),
+                   {"auth",
+                    choice(into.auth, {{"none", auth_mode::none},
+                                       {"optional", auth_mode::optional},
+                                       {"required", auth_mode::required}}),
+                    "Whether a token is checked, or needed. Any use of identity makes `none` `optional`."},
                })
         .then(check_destination);
 }

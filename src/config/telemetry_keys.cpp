@@ -1,27 +1,10 @@
 #include <memory>
 
-#include <boost/url/parse.hpp>
-
 #include "config/http_bindings.hpp"
 #include "config/keys.hpp"
-#include "config/text.hpp"
 
 namespace seawall::config {
 namespace {
-
-// No message quotes it: a webhook's URL is its password.
-binding secret_url(std::string& into) {
-    return scalar("URL", "a URL", "", [&into](const std::string& written, const input& from) {
-        using boost::urls::scheme;
-        into = std::string{trimmed(written)};
-        const auto url = boost::urls::parse_uri(into);
-        const bool is_web = url && (url->scheme_id() == scheme::http || url->scheme_id() == scheme::https);
-        if (!is_web || url->encoded_host().empty() || (url->has_port() && url->port_number() == 0)) {
-            from.refuse("expected an http:// or https:// URL, with spaces and non-ASCII text percent-encoded");
-        }
-        return true;
-    });
-}
 
 binding sent_headers(std::map<std::string, std::string>& into) {
     const auto read = std::make_shared<net::header_list>();

@@ -4,6 +4,7 @@
 
 #include "drill/gates.hpp"
 #include "drill/rig.hpp"
+#include "drill/tokens.hpp"
 
 namespace seawall::drill {
 namespace {
@@ -26,6 +27,7 @@ const config::fallback* lasting_fallback(const config::route& route, const std::
 
 std::string value_that_meets(const config::condition& when) {
     if (when.equals) return *when.equals;
+    if (!when.below && !when.above) return when.contains.value_or("");
     if (when.below && when.above) return fmt::format("{:f}", (*when.below + *when.above) / 2);
     return fmt::format("{:f}", when.below ? *when.below - 1 : *when.above + 1);
 }
@@ -34,6 +36,8 @@ void make_it_meet(const config::condition& when, net::request& request) {
     if (!when.value) return;
     if (when.value->from == config::request_key::source::header) {
         request.headers.push_back({when.value->name, value_that_meets(when)});
+    } else if (when.value->from == config::request_key::source::claim) {
+        sign_in(request, {{when.value->name, value_that_meets(when)}});
     } else {
         request.target = with_parameter(request.target, when.value->name, value_that_meets(when));
     }

@@ -17,7 +17,8 @@ void check_limits(const trial& asked, report::gate& finding) {
     const auto tightest = std::ranges::min(limits, {}, [](const auto& limit) { return limit.options.rate.count; });
     const auto quota = tightest.options.rate.count / asked.route.cost.units;
     finding.measures = {{"calls let through, of 40", bench.attempts().size(), report::unit::count, quota, quota}};
-    finding.notes.emplace_back("Each limit was cut to 10 calls at most, with no refill and no queue.");
+    finding.notes.emplace_back(
+        "Each limit was cut to 10 calls at most, with no refill and no queue, and counted every caller.");
 }
 
 }  // namespace seawall::drill

@@ -7,9 +7,23 @@
 
 #include "drill/cast.hpp"
 #include "drill/drill.hpp"
+#include "drill/tokens.hpp"
 #include "report/wording.hpp"
 
 namespace seawall::drill {
+namespace {
+
+net::request request_of(const scenario::traffic& stream, std::size_t number) {
+    net::request request = stream.request;
+    if (!stream.claims && !stream.users) return request;
+    auto claims = stream.claims.value_or(std::map<std::string, std::string>{});
+    std::string& subject = claims.try_emplace("sub", "user").first->second;
+    if (stream.users) subject += fmt::format("-{}", number % static_cast<std::size_t>(*stream.users) + 1);
+    sign_in(request, std::move(claims));
+    return request;
+}
+
+}  // namespace
 
 class performance {
 public:
@@ -51,13 +65,14 @@ private:
     void start_streams(duration time) {
         for (const auto& stream : script_.load) {
             if (stream.from != time) continue;
-            streams_.emplace_back(load::plan{.to = actors_.address_for(stream),
-                                             .rate = stream.per_second(),
-                                             .length = stream.until.value_or(script_.length) - stream.from,
-                                             .patience = stream.patience,
-                                             .poisson = stream.poisson,
-                                             .seed = chosen_.seed + streams_.size(),
-                                             .request = [&stream](std::size_t) { return stream.request; }});
+            streams_.emplace_back(
+                load::plan{.to = actors_.address_for(stream),
+                           .rate = stream.per_second(),
+                           .length = stream.until.value_or(script_.length) - stream.from,
+                           .patience = stream.patience,
+                           .poisson = stream.poisson,
+                           .seed = chosen_.seed + streams_.size(),
+                           .request = [&stream](std::size_t number) { return request_of(stream, number); }});
         }
     }
 

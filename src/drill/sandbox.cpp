@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "drill/tokens.hpp"
+
 namespace seawall::drill {
 namespace {
 
@@ -30,6 +32,7 @@ config::endpoint endpoint_at(const evil::server& stand_in, const std::string& ba
 sandbox::sandbox(const config::policy& policy, const launcher& launch, evil::server_options servers,
                  listener on_event) {
     auto confined = without_addresses(policy);
+    confined.jwt = stand_in_for(policy.jwt);
     confined.queues = policy.queues;
     confined.state_dir = state_.path();
     for (auto& dependency : confined.dependencies) {

@@ -6,6 +6,8 @@
 #include <boost/url/parse.hpp>
 #include <boost/url/url.hpp>
 
+#include "drill/tokens.hpp"
+
 namespace seawall::drill {
 
 duration trial::total_time() const {
@@ -55,6 +57,8 @@ config::policy trial::policy_with_small_limits() const {
     policy.routes.front().limits = route.limits;
     std::erase_if(policy.limits, [&](const auto& limit) { return std::ranges::count(route.limits, limit.name) == 0; });
     for (auto& limit : policy.limits) {
+        limit.applies_to = config::audience::all;
+        limit.when = limit.unless = std::nullopt;
         auto& options = limit.options;
         const auto units = std::min(options.burst.value_or(options.rate.count), 10 * route.cost.units);
         options = {
@@ -69,6 +73,7 @@ config::route bare(config::route route) {
     route.required.clear();
     route.fallbacks.clear();
     route.share_by = {};
+    route.priorities.clear();
     route.stream = false;
     return route;
 }
@@ -85,6 +90,7 @@ net::request request_for(const config::route& route) {
     net::request request{.target = std::string{url.buffer()}};
     if (!route.methods.empty() && std::ranges::count(route.methods, "GET") == 0) request.method = route.methods.front();
     if (!route.host.empty()) request.headers.push_back({"Host", route.host});
+    if (route.auth != config::auth_mode::none) sign_in(request);
     return request;
 }
 

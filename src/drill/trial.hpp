@@ -38,7 +38,8 @@ struct trial {
     // Only these routes, and the dependencies and queues that they reach. The first route's comes first.
     config::policy policy_for(std::vector<config::route> routes) const;
 
-    // The bare route behind its own limits, each cut to 10 calls at most, with no refill and no queue.
+    // The bare route behind its own limits, each cut to 10 calls at most, with no refill and no queue, for every
+    // caller.
     config::policy policy_with_small_limits() const;
 };
 
@@ -48,7 +49,7 @@ config::route bare(config::route route);
 // The bare route, moved to `/name`. Bare routes that differed only in their methods would collide.
 config::route under_own_prefix(config::route route, const std::string& name);
 
-// A request that the route matches.
+// A request that the route matches, with a token if the route checks them.
 net::request request_for(const config::route& route);
 
 std::string with_parameter(const std::string& target, const std::string& name, const std::string& value);

@@ -33,6 +33,10 @@ constexpr auto known_names = std::to_array<std::pair<std::string_view, known>>({
     {"authorization", known::authorization},
     {"cache-control", known::cache_control},
     {"content-length", known::content_length},
+    // CGI and its heirs give an application all three under one name.
+    {"seawall-claims", known::seawall_claims},
+    {"seawall_claims", known::seawall_claims},
+    {"seawall.claims", known::seawall_claims},
     {"idempotency-key", known::idempotency_key},
     {"seawall-attempt", known::seawall_attempt},
     {"x-forwarded-for", known::x_forwarded_for},
@@ -93,7 +97,14 @@ bool field_list::lists(known id, std::string_view token) const {
 
 void field_list::remove(std::string_view name) {
     std::erase_if(fields_, [name](const field& line) { return equals_ignoring_case(line.name, name); });
-    present_ &= ~bit(recognise(name));
+    // A known field may have another spelling, which is still there.
+    const known id = recognise(name);
+    if (std::ranges::count(fields_, id, &field::id) == 0) present_ &= ~bit(id);
+}
+
+void field_list::remove(known id) {
+    std::erase_if(fields_, [id](const field& line) { return line.id == id; });
+    present_ &= ~bit(id);
 }
 
 void field_list::clear() {

@@ -32,6 +32,7 @@ enum class known : std::uint8_t {
     proxy_connection,
     retry_after,
     seawall_attempt,
+    seawall_claims,
     seawall_no_retry,
     seawall_timeout_ms,
     set_cookie,
@@ -78,6 +79,7 @@ public:
         present_ |= bit(line.id);
     }
     void remove(std::string_view name);
+    void remove(known id);
     void clear();
 
     std::vector<char> text;

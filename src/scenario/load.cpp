@@ -93,6 +93,13 @@ binding with_conduct_keys(changes& into, std::vector<config::key> own) {
     return config::section(std::move(own));
 }
 
+binding claim_map(std::optional<std::map<std::string, std::string>>& into) {
+    std::string sample;
+    return config::map(
+        config::text(sample).shape, [&into] { into.emplace(); },
+        [&into](const config::input& entry) { return config::text((*into)[entry.key()]); });
+}
+
 binding traffic_keys(traffic& into, const std::vector<std::string>& listeners) {
     return config::section({
         {"path", request_path(into.request.target), "The path and query.", required},
@@ -100,6 +107,8 @@ binding traffic_keys(traffic& into, const std::vector<std::string>& listeners) {
         {"method", config::method_name(into.request.method), "The method."},
         {"headers", config::header_map(into.request.headers), "The headers."},
         {"body", config::text(into.request.body), "The body."},
+        {"claims", claim_map(into.claims), "The claims of a token that the drill signs for each call."},
+        {"users", config::count(into.users, 1), "How many signed-in users make the calls, in turn."},
         {"arrivals", config::choice(into.poisson, {{"even", false}, {"poisson", true}}), "How calls are spaced."},
         {"from", config::delay(into.from), "When the calls begin."},
         {"until", config::period(into.until), "When they end."},
@@ -170,6 +179,8 @@ void check_load(const script& loaded, config::report& found) {
         const auto until = stream.until.value_or(loaded.length);
         if (until > loaded.length) found.add(path + ".until", "is after the scenario's `duration`");
         if (stream.from >= until) found.add(path + ".from", "leaves no time for any call");
+        if (loaded.target && (stream.claims || stream.users))
+            found.add(path, "the drill cannot sign tokens for a `target`; put one in `headers`");
         if (stream.per_second() > 100'000) found.add(path + ".rate", "must be 100000/s at most");
         calls += stream.per_second() * report::to_seconds(until - stream.from);
     }

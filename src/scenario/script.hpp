@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ struct traffic {
     std::optional<duration> until{};  // the end of the scenario by default
     duration patience = std::chrono::seconds{60};
     std::string listener{};  // the policy's first by default
+    // If either is given, calls carry a token. They take turns among the users, whose `sub` ends in -1, -2 and so on.
+    std::optional<std::map<std::string, std::string>> claims{};
+    std::optional<int> users{};
 
     double per_second() const { return static_cast<double>(rate.count) / report::to_seconds(rate.per); }
 };

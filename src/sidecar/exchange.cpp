@@ -59,6 +59,7 @@ void exchange::on_ready() {
     wake_at_ = never;
     if (stage_ != stage::over && stage_ != stage::tunnelling) check_caller();
     if (stage_ == stage::greeting) await_handshake();
+    if (stage_ == stage::identifying) identify();
     if (stage_ == stage::limits) pass_limits();
     if (stage_ == stage::following) follow_leader();
     if (stage_ == stage::calling) follow_call();
@@ -95,6 +96,9 @@ void exchange::reset() {
     if (recorder_) std::exchange(recorder_, nullptr)->submit(*home_.outputs, request_.id, route_, home_.loop.now());
     request_.id = {};
     request_.made_key.clear();
+    request_.token.reset();
+    request_.token_fault.reset();
+    awaited_keys_.reset();
     intake_.reset();
     overflow_ = nullptr;
     queue_refusal_.reset();
@@ -121,6 +125,12 @@ void exchange::find_route() {
     if (request_.body.fault()) return answer(*request_.body.fault());
     if (const auto mistake = route_->may_queue ? prepare_for_queue(request_) : std::nullopt) return answer(*mistake);
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
+    if (route_->settings.auth == config::auth_mode::none) return admit();
+    stage_ = stage::identifying;
+}
+
+void exchange::admit() {
+    stage_ = stage::limits;
     if (shed_for_pressure()) return;
     gate_.start(request_, *route_, wait_deadline(), *this, home_.shared_quotas);
 }
@@ -149,6 +159,7 @@ void exchange::pass_limits() {
         return;
     }
     if (!verdict) return refuse_quota(verdict);
+    if (request_.token_fault) return refuse_token(*request_.token_fault);
     if (overflow_ != nullptr) return enqueue(*overflow_, queued_as::overflow);
     if (route_->queue != nullptr) return enqueue(*route_->queue, queued_as::route);
     if (route_->shared) return start_sharing();
@@ -179,7 +190,8 @@ void exchange::refuse_quota(const quota& refusal) {
         write_problem(caller(),
                       {.reason = ending::rate_limited,
                        .detail = refusal.retry_after ? "" : "the request costs more than the limit ever allows",
-                       .limit = limit.name});
+                       .limit = limit.name,
+                       .challenge = limit.challenge});
     }
     end(ending::rate_limited);
 }
@@ -192,7 +204,7 @@ call_options exchange::options_for(const dependency& to) {
         .idempotent = route_->settings.idempotent.value_or(http::is_idempotent(head.method)),
         .keyed = to.settings.idempotency_key && has_key && !is_edited(to.settings.headers, "Idempotency-Key"),
         .once = request_.attempt > 1,
-        .priority = route_->settings.priority,
+        .priority = request_.priority_on(route_->settings),
         .key = request_.key(route_->settings.share_by, share_key_),
         .timeout = route_->settings.timeout,
         .deadline = request_.deadline,

@@ -9,6 +9,7 @@
 #include <boost/intrusive/list_hook.hpp>
 
 #include "http/inbound.hpp"
+#include "identity/key_ring.hpp"
 #include "sidecar/call.hpp"
 #include "sidecar/intake.hpp"
 #include "sidecar/quota_gate.hpp"
@@ -36,6 +37,7 @@ public:
 private:
     enum class stage : std::uint8_t {
         greeting,
+        identifying,
         limits,
         queueing,
         looking_up,
@@ -54,6 +56,7 @@ private:
     void reset();
 
     void find_route();
+    void admit();
     // How long the request may wait for anything before its call.
     instant wait_deadline() const;
     void pass_limits();
@@ -62,6 +65,11 @@ private:
     void start_call(call& which, const dependency& to, bool drop_credentials);
     void follow_call();
     void check_caller();
+
+    // In identifying.cpp.
+    void identify();
+    bool waits_for_keys();
+    void refuse_token(identity::finding fault);
 
     // In shedding.cpp. Each is true if it took the request off its way to the dependency.
     bool shed_for_pressure();
@@ -117,6 +125,8 @@ private:
     const route* route_ = nullptr;
     request request_;
     std::string share_key_;
+    std::shared_ptr<identity::key_ring> awaited_keys_;
+    std::uint64_t awaited_fetch_ = 0;
     quota_gate gate_;
     std::unique_ptr<sharing> sharing_;
     std::unique_ptr<request_recorder> recorder_;

@@ -65,6 +65,7 @@ private:
             case client_cert: return what_.to.forwarded;
             case x_forwarded_host:
             case x_forwarded_proto: return what_.to.forwarded && what_.original.from_trusted_proxy;
+            case seawall_claims: return what_.to.forwarded && !what_.drop_credentials;
             case authorization:
             case cookie: return !what_.drop_credentials;
             case max_forwards: return !forwards_left(head_);

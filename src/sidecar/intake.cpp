@@ -47,8 +47,11 @@ std::string caller_of(const request& original, const config::queue_settings& set
         if (settings.caller->from == source::global) return {};
         mark(*settings.caller);
     }
+    const bool by_claim = !marks.empty() && settings.caller->from == source::claim;
     if (marks.empty()) {
         for (const http::field& line : original.head.fields) {
+            // A verified token is renewed now and then. What it says is marked below.
+            if (original.token && line.id == http::known::authorization) continue;
             if (says_who_calls(line.name))
                 marks.push_back(fmt::format("{}: {}", config::lower_case(line.name), line.value));
         }
@@ -57,6 +60,7 @@ std::string caller_of(const request& original, const config::queue_settings& set
             if (key.from != source::ip && !http::equals_ignoring_case(key.name, "Host")) mark(key);
         }
     }
+    if (original.token && !by_claim) marks.push_back("verified " + original.token->holder());
     if (marks.empty()) mark({.from = source::ip});
     std::ranges::sort(marks);
     return fmt::format("{}\n{}", config::lower_case(http::host_of(original.head.authority)), fmt::join(marks, "\n"));

@@ -35,6 +35,8 @@ wording wording_of(ending reason) {
         case ending::no_quorum: return {502, "destination_unavailable", "too few endpoints agreed"};
         case ending::injected_fault: return {502, "proxy_internal_response", "the policy injected this fault"};
         case ending::bad_request: return {400, "http_request_error", "the request is malformed"};
+        case ending::bad_token: return {401, "http_request_denied", "the token is not valid"};
+        case ending::keys_unavailable: return {503, "proxy_internal_error", "tokens cannot be verified"};
         case ending::no_route: return {404, "destination_not_found", "no route matches the request"};
         case ending::slow_request: return {408, "http_request_error", "the body stalled, or took too long"};
         case ending::too_large: return {413, "http_request_error", "the body exceeds max_body"};
@@ -106,6 +108,7 @@ void write_problem(http::server_stream& caller, const problem& what) {
     if (!what.dependency.empty()) fmt::format_to(out, R"(,"dependency":"{}")", what.dependency);
     if (!what.queue.empty()) fmt::format_to(out, R"(,"queue":"{}")", what.queue);
     if (!what.limit.empty()) fmt::format_to(out, R"(,"limit":"{}")", what.limit);
+    if (!what.challenge.empty()) fmt::format_to(out, R"(,"challenge":"{}")", what.challenge);
     fmt::format_to(out, ",\"detail\":\"{}\"}}\n", what.detail.empty() ? usual.detail : what.detail);
     write_whole_body(caller, {text.data(), text.size()});
 }
@@ -138,6 +141,7 @@ void write_quota_fields(http::server_stream& caller, const config::limit& limit,
         }
     }
     caller.add_field("RateLimit", state);
+    if (!limit.challenge.empty()) caller.add_field("Link", fmt::format(R"(<{}>; rel="challenge")", limit.challenge));
 }
 
 }  // namespace seawall::sidecar

@@ -21,6 +21,7 @@ struct problem {
     unsigned status = 0;             // likewise
     std::string_view dependency{};
     std::string_view limit{};
+    std::string_view challenge{};
     std::string_view queue{};
     std::optional<duration> retry_after{};
 };

@@ -4,8 +4,11 @@ namespace seawall::sidecar {
 
 void quota_gate::start(const request& original, const route& via, instant deadline, waker_source& wakers,
                        fleet::quota_link* link) {
-    if (via.limits.empty()) return;
-    limits_ = via.limits;
+    limits_.clear();
+    for (const limit* each : via.limits) {
+        if (original.is_counted_by(each->settings)) limits_.push_back(each);
+    }
+    if (limits_.empty()) return;
     deadline_ = deadline;
     link_ = link;
     begin(original, via, wakers);

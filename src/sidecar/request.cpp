@@ -49,6 +49,15 @@ std::optional<double> parse_decimal(std::string_view text) {
     return number;
 }
 
+bool compares_well(std::string_view value, const config::condition& when) {
+    if (when.equals && value != *when.equals) return false;
+    if (when.contains && !std::ranges::search(value, *when.contains, {}, http::to_lower) && !when.contains->empty())
+        return false;
+    if (!when.below && !when.above) return true;
+    const auto number = parse_decimal(value);
+    return number && (!when.below || *number < *when.below) && (!when.above || *number > *when.above);
+}
+
 bool is_looping(const http::field_list& fields) {
     constexpr int max_hops = 16;
     if (!fields.has(known::via)) return false;
@@ -67,6 +76,7 @@ std::optional<problem> request::interpret(std::span<const config::network> trust
     find_or_make_id(random);
     identify_client(trusted_proxies);
     state_certificate();
+    if (head.fields.has(known::seawall_claims)) head.fields.remove(known::seawall_claims);
     if (const auto mistake = target.assign(head.target)) return problem{.detail = *mistake};
 
     attempt = 1;
@@ -156,6 +166,7 @@ std::optional<std::string_view> request::value_of(const config::request_key& whi
         case source::ip:
             return std::string_view{reinterpret_cast<const char*>(client_.bytes.data()), client_.bytes.size()};
         case source::header: return header(which.name, storage);
+        case source::claim: return token ? token->only(which.name) : std::nullopt;
         case source::query:
             if (auto decoded = target.parameter(which.name)) return storage = std::move(*decoded);
     }
@@ -184,12 +195,28 @@ std::int64_t request::cost(const config::request_cost& rule) const {
 bool request::meets(const config::condition& when, std::string_view reason) const {
     if (!when.reasons.empty() && std::ranges::find(when.reasons, reason) == when.reasons.end()) return false;
     if (!when.value) return true;
+    if (when.value->from == config::request_key::source::claim) {
+        return token && std::ranges::any_of(token->claims, [&when](const identity::claim& each) {
+                   return each.name == when.value->name && compares_well(each.value, when);
+               });
+    }
     std::string storage;
     const auto value = value_of(*when.value, storage);
-    if (!value || (when.equals && *value != *when.equals)) return false;
-    if (!when.below && !when.above) return true;
-    const auto number = parse_decimal(*value);
-    return number && (!when.below || *number < *when.below) && (!when.above || *number > *when.above);
+    return value && compares_well(*value, when);
+}
+
+bool request::is_counted_by(const config::limit& limit) const {
+    if (limit.applies_to == (token ? config::audience::anonymous : config::audience::authenticated)) return false;
+    // Bad tokens would all share one bucket, so anyone could turn the 401 that asks for a new token into a 429.
+    if (token_fault && limit.key.from == config::request_key::source::claim) return false;
+    return (!limit.when || meets(*limit.when)) && !(limit.unless && meets(*limit.unless));
+}
+
+priority request::priority_on(const config::route& route) const {
+    for (const config::priority_rule& rule : route.priorities) {
+        if (meets(rule.when)) return rule.priority;
+    }
+    return route.priority;
 }
 
 }  // namespace seawall::sidecar

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 #include "http/message.hpp"
 #include "http/stream.hpp"
 #include "http/target.hpp"
+#include "identity/token.hpp"
 #include "sidecar/problem.hpp"
 #include "sidecar/upload.hpp"
 
@@ -29,8 +31,10 @@ public:
     // Empty if it is missing or repeated. A decoded value is put in `storage`.
     std::string_view key(const config::request_key& which, std::string& storage) const;
     std::int64_t cost(const config::request_cost& rule) const;
-    // Whether a fallback's `when` holds after a failure for `reason`.
-    bool meets(const config::condition& when, std::string_view reason) const;
+    // `reason` is why its call failed, for a fallback's `when`.
+    bool meets(const config::condition& when, std::string_view reason = {}) const;
+    bool is_counted_by(const config::limit& limit) const;
+    seawall::priority priority_on(const config::route& route) const;
 
     http::stream_ptr<http::server_stream> caller;
     http::request_head head;
@@ -40,6 +44,8 @@ public:
 
     std::string_view id;
     std::string made_key;  // our Idempotency-Key, for a request that may be queued and came without one
+    std::shared_ptr<const identity::token> token;  // null for an anonymous caller
+    std::optional<identity::finding> token_fault;  // why it gets 401, once its limits have counted it
     bool from_trusted_proxy = false;
     instant deadline = never;       // the caller's own
     std::uint64_t attempt = 1;      // of the layer before us

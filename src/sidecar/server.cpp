@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "http/listener.hpp"
+#include "identity/key_source.hpp"
 #include "sidecar/cores.hpp"
 #include "sidecar/fleet_member.hpp"
 #include "sidecar/look_out.hpp"
@@ -72,6 +73,10 @@ telemetry::opened_outputs open_outputs(const config::policy& policy) {
     }
 }
 
+std::shared_ptr<identity::key_ring> ring_of(const std::shared_ptr<identity::key_source>& keys) {
+    return keys ? keys->ring : nullptr;
+}
+
 void run_on(worker& thread, const std::function<void()>& task) {
     const auto done = std::make_shared<std::promise<void>>();
     thread.loop.post([&task, done] {
@@ -88,10 +93,12 @@ public:
     state(config::policy policy, server_options options)
         : options_{with_journal(std::move(options))}, outputs_{options_.journal, open_outputs(policy)} {
         require_routes(policy);
+        keys_ = identity::key_source::open(policy.jwt, *options_.journal, nullptr);
         const std::size_t count = policy.workers ? *policy.workers : usable_cores().size();
         for (std::size_t index = 0; index < count; ++index) {
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
             workers_.back()->outputs = &outputs_;
+            workers_.back()->tokens.use(ring_of(keys_));
         }
         const auto tls = std::make_shared<const credentials>(policy, options_.journal, nullptr);
         const auto queues = queues_.adopt(policy);
@@ -125,6 +132,7 @@ public:
         seen.connections = connections_;
         seen.outputs = outputs_.status();
         if (fleet_) seen.store = fleet_->status();
+        seen.tokens = token_status();
         seen.pressure = now->pressure->status();
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
@@ -163,13 +171,19 @@ public:
         }
         const telemetry::opened_outputs opened = open_outputs(policy);
         const auto tls = std::make_shared<const credentials>(policy, options_.journal, old->tls.get());
+        auto keys = identity::key_source::open(policy.jwt, *options_.journal, keys_);
         const auto queues = queues_.adopt(policy);
         const auto next =
             std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get(), queues, tls);
-        for (const auto& each : workers_) run_on(*each, [&] { each->adopt(next); });
+        for (const auto& each : workers_)
+            run_on(*each, [&] {
+                each->adopt(next);
+                each->tokens.use(ring_of(keys));
+            });
         outputs_.reconfigure(opened);
         const std::lock_guard lock{mutex_};
         plan_ = next;
+        keys_.swap(keys);  // the old source is stopped outside the lock
     }
 
     telemetry::journal& journal() const { return *options_.journal; }
@@ -229,6 +243,15 @@ private:
         emptied_.notify_all();
     }
 
+    std::optional<identity::status> token_status() const {
+        const std::lock_guard lock{mutex_};
+        if (!keys_) return std::nullopt;
+        identity::status totals;
+        keys_->ring->add_to(totals);
+        for (const auto& each : workers_) each->tokens.add_to(totals);
+        return totals;
+    }
+
     std::shared_ptr<const plan> current_plan() const {
         const std::lock_guard lock{mutex_};
         return plan_;
@@ -241,6 +264,7 @@ private:
     std::mutex reload_mutex_;
     std::condition_variable emptied_;
     std::shared_ptr<const plan> plan_;
+    std::shared_ptr<identity::key_source> keys_;
     std::atomic<std::size_t> connections_ = 0;
     std::size_t dealt_ = 0;
     std::vector<std::unique_ptr<worker>> workers_;

@@ -17,6 +17,7 @@
 #include "config/guards.hpp"
 #include "fleet/link_status.hpp"
 #include "http/name_service.hpp"
+#include "identity/status.hpp"
 #include "net/address.hpp"
 #include "sidecar/limited_keys.hpp"
 #include "sidecar/statistics.hpp"
@@ -70,6 +71,7 @@ struct server_view {
     pressure_status pressure;
     std::vector<telemetry::outlet_status> outputs;
     std::optional<fleet::link_status> store;
+    std::optional<identity::status> tokens;  // if the policy has `identity`
 };
 
 class server {

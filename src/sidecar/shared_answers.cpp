@@ -43,6 +43,8 @@ std::string variant_key(const stored_response& index, const request& original, b
     const std::string_view vary = vary_in(index);
     std::string key = index.body + (is_public ? "public" : "same caller");
     append_telling_fields(key, original, [&](std::string_view name) {
+        // Not even a public answer passes from one verified caller to another.
+        if (http::recognise(name) == http::known::seawall_claims) return false;
         return (is_public || is_anonymous(name)) && !http::has_token(vary, name);
     });
     return key;

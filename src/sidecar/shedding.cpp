@@ -6,7 +6,7 @@ namespace seawall::sidecar {
 
 // It comes before the limits, so that no quota is spent, and tries no fallback, which would take more room.
 bool exchange::shed_for_pressure() {
-    if (plan_->pressure->admits(route_->settings.priority)) return false;
+    if (plan_->pressure->admits(request_.priority_on(route_->settings))) return false;
     caller().close_afterwards();
     answer({.reason = ending::overloaded, .detail = "Seawall is short of memory or file descriptors"});
     return true;

@@ -37,6 +37,8 @@ enum class ending : std::uint8_t {
     no_quorum,
     injected_fault,
     bad_request,
+    bad_token,
+    keys_unavailable,
     no_route,
     no_message,
     key_reused,

@@ -1,4 +1,4 @@
-// One thread's share of the traffic. Apart from `loop.post` and the tally, only that thread touches it.
+// One thread's share of the traffic. Apart from `loop.post` and the counts, only that thread touches it.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,7 @@
 
 #include "http/inbound.hpp"
 #include "http/outbound.hpp"
+#include "identity/checker.hpp"
 #include "sidecar/exchange.hpp"
 #include "sidecar/parcel.hpp"
 
@@ -37,6 +38,7 @@ public:
     const std::size_t index;
     stale_store& stale;
     telemetry::hub* outputs = nullptr;
+    identity::checker tokens;
     random_source random;
     http::loop loop;
     http::inbound callers{loop, *this};

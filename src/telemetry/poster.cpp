@@ -15,11 +15,17 @@ std::string part_of(CURLU* url, CURLUPart part) {
     return text;
 }
 
+struct bounded_text {
+    std::string& text;
+    std::size_t most;
+};
+
+// Taking less than was offered ends the transfer.
 std::size_t keep_start(char* data, std::size_t /*one*/, std::size_t size, void* into) {
-    constexpr std::size_t most = 4096;
-    auto& body = *static_cast<std::string*>(into);
-    body.append(data, std::min(size, most - body.size()));
-    return size;
+    const auto& body = *static_cast<bounded_text*>(into);
+    const std::size_t taken = std::min(size, body.most - body.text.size());
+    body.text.append(data, taken);
+    return taken;
 }
 
 int abort_if_late(void* too_late, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
@@ -80,11 +86,38 @@ poster::poster(const destination& to) : curl_{std::make_unique<handles>()} {
 poster::~poster() = default;
 
 posted poster::post(const std::string& json, const out_of_time& too_late) {
-    CURL* const easy = curl_->easy.get();
+    constexpr std::size_t worth_reading = 4096;
+    curl_easy_setopt(curl_->easy.get(), CURLOPT_POSTFIELDS, json.data());
+    curl_easy_setopt(curl_->easy.get(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(json.size()));
     posted answer;
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, json.data());
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(json.size()));
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &answer.body);
+    const std::string_view error = perform(answer, worth_reading, too_late);
+    // A status is the answer even if its body then broke off: sending again would repeat what was taken.
+    if (answer.status == 0) {
+        answer.problem = std::string{"cannot be delivered: "}.append(error);
+    } else if (answer.status >= 300) {
+        answer.problem = "refused with status " + std::to_string(answer.status);
+    }
+    return answer;
+}
+
+posted poster::get(std::size_t max_size, const out_of_time& too_late) {
+    curl_easy_setopt(curl_->easy.get(), CURLOPT_HTTPGET, 1L);
+    posted answer;
+    const std::string_view error = perform(answer, max_size + 1, too_late);
+    if (answer.status >= 300) {
+        answer.problem = "cannot be fetched: status " + std::to_string(answer.status);
+    } else if (answer.body.size() > max_size) {
+        answer.problem = "is larger than " + std::to_string(max_size) + " bytes";
+    } else if (!error.empty()) {
+        answer.problem = std::string{"cannot be fetched: "}.append(error);
+    }
+    return answer;
+}
+
+std::string_view poster::perform(posted& answer, std::size_t kept, const out_of_time& too_late) {
+    CURL* const easy = curl_->easy.get();
+    bounded_text body{answer.body, kept};
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &body);
     curl_easy_setopt(easy, CURLOPT_XFERINFODATA, &too_late);
     const CURLcode code = curl_easy_perform(easy);
 
@@ -92,14 +125,8 @@ posted poster::post(const std::string& json, const out_of_time& too_late) {
     curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &answer.status);
     curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
     answer.retry_after = std::chrono::seconds{std::clamp<curl_off_t>(seconds, 0, 86'400)};
-    // A status is the answer even if its body then broke off: sending again would repeat what was taken.
-    if (answer.status < 200) {
-        answer.status = 0;
-        answer.problem = std::string{"cannot be delivered: "} + curl_easy_strerror(code);
-    } else if (answer.status >= 300) {
-        answer.problem = "refused with status " + std::to_string(answer.status);
-    }
-    return answer;
+    if (answer.status < 200) answer.status = 0;
+    return code == CURLE_OK ? "" : curl_easy_strerror(code);
 }
 
 }  // namespace seawall::telemetry

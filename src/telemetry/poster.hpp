@@ -1,4 +1,4 @@
-// Posts JSON to one URL, over HTTP or HTTPS, and keeps the connection. It blocks, so only an outlet's thread uses it.
+// Posts JSON to one URL or gets it, over HTTP or HTTPS, and keeps the connection. It blocks, so no worker may use it.
 #pragma once
 
 #include <map>
@@ -31,8 +31,13 @@ public:
     ~poster();
 
     posted post(const std::string& json, const out_of_time& too_late);
+    // Only a whole body of up to `max_size` is free of a problem.
+    posted get(std::size_t max_size, const out_of_time& too_late);
 
 private:
+    // Keeps `kept` bytes of the body, and gives the transfer's error, or nothing.
+    std::string_view perform(posted& answer, std::size_t kept, const out_of_time& too_late);
+
     struct handles;
     std::unique_ptr<handles> curl_;
 };

@@ -76,10 +76,7 @@ TEST(problems, stop_at_a_hundred) {
 
 TEST(problems, name_what_this_version_does_not_support) {
     const std::string words = "is not supported by this version";
-    expect_refused(as_file,
-                   {{"identity: {}", words}, {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", "`claim:` " + words}});
     expect_refused(with_bank, {{"health: {}", words}});
-    expect_refused(with_route, {{"auth: required", words}});
 }
 
 TEST(refused, telemetry_mistakes) {
@@ -97,6 +94,30 @@ TEST(refused, tls_mistakes) {
     expect_refused(with_bank, {{"tls: {cert: a}", "`cert` and `key` go together"},
                                {"tls: {ca_file: a, verify: false}", "has no effect with"},
                                {"endpoints: 'http://a', tls: {}", "no endpoint starts with https://"}});
+}
+
+TEST(refused, identity_mistakes) {
+    const std::string keyless = "needs the top-level key `identity`";
+    expect_refused(as_file,
+                   {{"identity: {}", "jwt"},
+                    {"identity: {jwt: {}}", "exactly one of"},
+                    {"identity: {jwt: {secret: a, jwks_url: 'http://a'}}", "exactly one of"},
+                    {"identity: {jwt: {secret: ''}}", "must not be empty"},
+                    {"identity: {jwt: {secret: '-----BEGIN PUBLIC KEY-----'}}", "is a PEM key"},
+                    {"identity: {jwt: {secret: a, algorithm: RS256}}", "a `secret` goes with"},
+                    {"identity: {jwt: {public_key_file: a, algorithm: HS256}}", "a `secret` goes with"},
+                    {"identity: {jwt: {secret: a, algorithm: none}}", "HS256"},
+                    {"identity: {jwt: {secret: a, audience: []}}", "lists nobody"},
+                    {"identity: {jwt: {secret: a, refresh: 1m}}", "only with `jwks_url`"},
+                    {"identity: {jwt: {jwks_url: 'http://a', refresh: 1ms}}", "at least 1s"},
+                    {"limits: {a: {rate: 1/s, key: 'claim:sub'}}", keyless},
+                    {"limits: {a: {rate: 1/s, applies_to: anonymous}}", keyless},
+                    {"limits: {a: {rate: 1/s, unless: {claim: plan, equals: gold}}}", keyless},
+                    {"limits: {a: {rate: 1/s, challenge: '/a\"b'}}", "a path or a URL"},
+                    {"limits: {a: {rate: 1/s, challenge: 'javascript:a'}}", "a path or a URL"},
+                    {"identity: {jwt: {secret: a}}\nlimits: {a: {rate: 1/s, key: 'claim:a', applies_to: anonymous}}",
+                     "has no claims"}});
+    expect_refused(with_route, {{"auth: required", keyless}, {"share_by: 'claim:a'", keyless}});
 }
 
 TEST(refused, top_level_mistakes) {
@@ -121,7 +142,8 @@ TEST(refused, top_level_mistakes) {
             {"trusted_proxies: [10.0.0.0/33]", "expected an IP address or a CIDR"},
             {"limits: {a: {}}", "limits.a.rate: `rate` is required"},
             {"limits: {a: {rate: 1/s, algorithm: fixed-window, burst: 2}}", "applies only to the token bucket"},
-            {"limits: {a: {rate: 1/s, key: 'header:'}}", "expected `global`, `ip`, `header:NAME` or `query:NAME`"},
+            {"limits: {a: {rate: 1/s, key: 'header:'}}",
+             "expected `global`, `ip`, `header:NAME`, `query:NAME` or `claim:NAME`"},
             {"bulkheads: {a: {within: a}}", "unknown key"},
         });
 }
@@ -196,10 +218,10 @@ TEST(refused, fallbacks_that_are_unclear_or_can_never_answer) {
                        {"to: database", "has no `endpoints`"},
                        {"respond: {status: 204, body: x}", "cannot have a body"},
                        {"respond: {body: {fraud: false}}", "expected text, but found a map"},
-                       {"stale: 1h, when: ", "needs `header` or `query`"},
-                       {"stale: 1h, when: {below: 1}", "needs `header` or `query`"},
-                       {"stale: 1h, when: {query: a}", "needs `below`, `above` or `equals`"},
-                       {"stale: 1h, when: {query: a, header: b, equals: c}", "not both"},
+                       {"stale: 1h, when: ", "needs `header`, `query` or `claim`"},
+                       {"stale: 1h, when: {below: 1}", "needs `header`, `query` or `claim`"},
+                       {"stale: 1h, when: {query: a}", "needs `below`, `above`, `equals` or `contains`"},
+                       {"stale: 1h, when: {query: a, header: b, equals: c}", "only one of"},
                        {"stale: 1h, when: {query: a, below: 1, above: 1}", "can never match"},
                        {"stale: 1h, when: {reason: []}", "at least one `reason`"},
                        {"stale: 1h, when: {reason: timout}", "did you mean `timeout`?"},

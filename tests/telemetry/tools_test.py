@@ -92,6 +92,9 @@ class Telemetry(unittest.TestCase):
         for _ in range(requests):
             get(f"{self.url}/pay")
 
+    def identity(self):
+        return f"identity: {{jwt: {{jwks_url: 'http://127.0.0.1:{self.down.getsockname()[1]}'}}}}"
+
     def metrics(self):
         return get(f"http://{self.admin}/metrics")
 
@@ -116,7 +119,7 @@ class Telemetry(unittest.TestCase):
         self.assertEqual(ran.returncode, 0, ran.stdout + ran.stderr)
 
     def test_promtool_passes_the_metrics_and_the_examples(self):
-        self.start()
+        self.start(self.identity())
         self.promtool("check", "metrics", input=self.metrics())
         self.promtool("check", "config", EXAMPLES / "prometheus.yml")
         self.promtool("test", "rules", Path(__file__).with_name("alert_rules_test.yml"))
@@ -130,7 +133,7 @@ class Telemetry(unittest.TestCase):
         self.assertEqual(series(), before)
 
     def test_prometheus_scrapes_it_and_the_rules_and_the_dashboard_work(self):
-        self.start()
+        self.start(self.identity())
         (self.folder / "prometheus.yml").write_text(json.dumps({
             "global": {"scrape_interval": "1s", "evaluation_interval": "200ms"},
             "rule_files": [str(EXAMPLES / "alert-rules.yml")],

@@ -1,0 +1,55 @@
+// One worker's judge of tokens. It remembers those that it has verified, so that most requests cost one comparison.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+
+#include "identity/key_ring.hpp"
+#include "identity/token.hpp"
+
+namespace seawall::identity {
+
+// Only `add_to` is for other threads.
+class checker {
+public:
+    static constexpr std::size_t max_bytes = std::size_t{16} * 1024 * 1024;
+
+    // Null if the policy has no `identity`.
+    void use(std::shared_ptr<key_ring> ring);
+    const std::shared_ptr<key_ring>& ring() const { return ring_; }
+
+    // `now` is in seconds since 1970.
+    verdict check(std::string_view text, double now);
+
+    // A request may be checked twice, if it waits for keys, and is counted once.
+    void count(finding found);
+    void add_to(status& totals) const;
+
+    std::size_t bytes() const { return bytes_; }
+
+private:
+    using by_recency = std::list<std::shared_ptr<const token>>;
+
+    void remember(std::shared_ptr<const token> verified);
+    void forget(by_recency::iterator known);
+    void forget_all();
+
+    std::shared_ptr<key_ring> ring_;
+    std::shared_ptr<const key_set> keys_;
+    std::uint64_t version_ = 0;
+
+    by_recency tokens_;
+    std::unordered_map<std::size_t, by_recency::iterator> index_;
+    std::size_t bytes_ = 0;
+
+    std::array<std::atomic<std::uint64_t>, finding_count> findings_{};
+    std::atomic<std::uint64_t> misses_ = 0;
+};
+
+}  // namespace seawall::identity
