@@ -66,6 +66,9 @@ public:
     // The attempt has its answer, but its body is still coming, so it keeps its slot.
     void answered(attempt_id attempt, const outcome& how, instant now);
 
+    // An attempt that has answered is a stream: it needs no slot, but how it ends still counts.
+    void give_slot_back(attempt_id attempt, instant now);
+
     // The attempt is over. If it had no `answered`, this is its answer too. After `answered`, only a failure counts:
     // the body broke off. After `abort`, only `sent` counts, and only when reported before the next `next`.
     void closed(attempt_id attempt, const outcome& how, instant now);

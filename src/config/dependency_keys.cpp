@@ -205,6 +205,10 @@ binding dependency_keys(dependency& into, const defined_names& names) {
          choice(into.host, {{"preserve", host_header::preserve}, {"endpoint", host_header::endpoint}})
              .by_default("`preserve`; for `https`, `endpoint`"),
          "Whether `Host` is the caller's or the endpoint's."},
+        {"protocol",
+         choice(into.protocol,
+                {{"auto", http_version::automatic}, {"http1", http_version::http1}, {"http2", http_version::http2}}),
+         "The version of HTTP. `auto` is HTTP/2 for gRPC, and where TLS offers it."},
         {"tls", client_tls_keys(into.tls), "How `https` endpoints are checked, and what they are shown."},
         {"forwarded", flag(into.forwarded), "Whether to send `X-Forwarded-*`, `Via` and `Seawall-*` headers."},
         {"headers", header_keys(into.headers), "Changes to each request's headers."},

@@ -56,6 +56,7 @@ binding inbound_keys(inbound_settings& into) {
         {"max_header", size(into.max_header, kibibyte, kibibyte * kibibyte), "The largest request head."},
         {"max_body", size(into.max_body), "The largest request body."},
         {"max_connections", count(into.max_connections, 1), "The most connections open at once."},
+        {"max_streams", count(into.max_streams, 1, 10000), "The most streams open at once on one HTTP/2 connection."},
     });
 }
 

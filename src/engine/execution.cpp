@@ -16,6 +16,11 @@ std::string_view detail::flight::address() const {
     return target ? std::string_view{target->address} : std::string_view{};
 }
 
+void detail::flight::release_slot(instant now) {
+    if (!lesson) return slot.release();
+    slot.release({*lesson, took}, now);
+}
+
 execution::execution(detail::pipeline_state& guards, const call_options& call, instant now, waker_source& wakers)
     : guards_{guards},
       wakers_{wakers},
@@ -103,6 +108,12 @@ void execution::answered(attempt_id attempt, const outcome& how, instant now) {
     flight* found = find(attempt);
     if (!found || !found->pending()) return;
     take_answer(*found, how, now);
+}
+
+void execution::give_slot_back(attempt_id attempt, instant now) {
+    const detail::observing scope{guards_, observer_.get()};
+    flight* found = find(attempt);
+    if (found && found->at == stage::answered) found->release_slot(now);
 }
 
 void execution::closed(attempt_id attempt, const outcome& how, instant now) {

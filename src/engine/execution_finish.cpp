@@ -140,8 +140,7 @@ void execution::vacate(flight& attempt, instant now) {
     attempt.at = flight::stage::vacant;
     if (observer_) observer_->attempt_ended(attempt.id, attempt.ending, now);
     if (attempt.target) guards_.balancer.release(*std::exchange(attempt.target, nullptr), attempt, now);
-    if (!attempt.lesson) return attempt.slot.release();
-    attempt.slot.release({*attempt.lesson, attempt.took}, now);
+    attempt.release_slot(now);
 }
 
 }  // namespace seawall

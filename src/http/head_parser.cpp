@@ -165,22 +165,6 @@ bool take_text(std::string_view input, const parsed_head& found, field_list& fie
     return true;
 }
 
-bool is_authority(std::string_view text) {
-    const auto is_name_character = [](char letter) {
-        const char lower = to_lower(letter);
-        return (lower >= 'a' && lower <= 'z') || (letter >= '0' && letter <= '9') || letter == '.' ||
-               std::string_view{"-_~%"}.find(letter) != std::string_view::npos;
-    };
-    std::size_t name_size = std::ranges::find_if_not(text, is_name_character) - text.begin();
-    if (text.starts_with('[')) {
-        name_size = text.find_first_not_of("0123456789abcdefABCDEF:.", 1);
-        if (name_size == std::string_view::npos || text[name_size] != ']') return false;
-        ++name_size;
-    }
-    const std::string_view port = text.substr(name_size);
-    return name_size > 0 && (port.empty() || port == ":" || (port[0] == ':' && parse_number(port.substr(1))));
-}
-
 // Splits http://authority/path?query. The URL's authority overrides Host (RFC 9112, section 3.2.2).
 bool split_absolute_form(request_head& head) {
     if (!starts_with_ignoring_case(head.target, "http://") && !starts_with_ignoring_case(head.target, "https://")) {
@@ -208,6 +192,22 @@ std::string_view version_of(const parsed_head& parsed) {
 }
 
 }  // namespace
+
+bool is_authority(std::string_view text) {
+    const auto is_name_character = [](char letter) {
+        const char lower = to_lower(letter);
+        return (lower >= 'a' && lower <= 'z') || (letter >= '0' && letter <= '9') || letter == '.' ||
+               std::string_view{"-_~%"}.find(letter) != std::string_view::npos;
+    };
+    std::size_t name_size = std::ranges::find_if_not(text, is_name_character) - text.begin();
+    if (text.starts_with('[')) {
+        name_size = text.find_first_not_of("0123456789abcdefABCDEF:.", 1);
+        if (name_size == std::string_view::npos || text[name_size] != ']') return false;
+        ++name_size;
+    }
+    const std::string_view port = text.substr(name_size);
+    return name_size > 0 && (port.empty() || port == ":" || (port[0] == ':' && parse_number(port.substr(1))));
+}
 
 parsed_head head_parser::find_end(std::string_view input, std::size_t max_size) {
     const std::string_view allowed = input.substr(0, max_size);

@@ -20,6 +20,9 @@ struct parsed_head {
     std::optional<std::uint64_t> keep_alive_seconds{};
 };
 
+// A host, with or without a port.
+bool is_authority(std::string_view text);
+
 // Call again with the same input and more, until the state is no longer `incomplete`. The head gets a copy of its text.
 class head_parser {
 public:

@@ -8,15 +8,8 @@
 namespace seawall::http {
 namespace {
 
-using namespace std::chrono_literals;
-
 // An unread request body up to this size is skipped, to keep the connection.
 constexpr std::uint64_t max_skipped_body = std::uint64_t{64} * 1024;
-// Closing with input unread sends a reset, which can destroy the response. So input is discarded for a while first.
-constexpr duration linger_silence = 1s;
-constexpr duration linger_total = 10s;
-// A busy caller's next request may already be on its way when draining begins.
-constexpr duration drain_silence = 250ms;
 constexpr int reads_per_turn = 16;
 
 }  // namespace
@@ -31,7 +24,7 @@ public:
     }
 
     // A response that ends at the close would look whole without its last bytes.
-    ~connection() {
+    ~connection() override {
         if (!socket_.output.empty()) socket_.reset_on_close();
     }
 
@@ -46,7 +39,7 @@ public:
         owner_.handler_.on_rejected(stream_ptr<server_stream>{this}, why, detail);
     }
 
-    void notice_drain() {
+    void notice_drain() override {
         if (phase_ != phase::serving) timer_.soon();
     }
 
@@ -132,6 +125,12 @@ private:
 
         if (socket_.tls() != nullptr && !std::exchange(caller_.secure, true)) {
             caller_.certificate = socket_.tls()->peer_certificate();
+        }
+        // With or without ALPN, HTTP/2 begins with a preface that is no HTTP/1.1 request.
+        if (status_ == 0 && socket_.input.view().starts_with("PRI * HTTP/2")) {
+            owner_.serve_http2(socket_, caller_);
+            delete this;
+            return true;
         }
         request_head& head = owner_.head_;
         const parsed_head parsed = parser_.parse(socket_.input.view(), owner_.limits.max_header, head);
@@ -241,7 +240,7 @@ private:
 };
 
 inbound::~inbound() {
-    connections_.clear_and_dispose([](entry* open) { delete static_cast<connection*>(open); });
+    connections_.clear_and_dispose(std::default_delete<entry>{});
 }
 
 void inbound::serve(descriptor accepted, const peer& caller, std::shared_ptr<const tls_server> tls) {
@@ -256,7 +255,7 @@ void inbound::turn_away(descriptor accepted, const peer& caller) {
 
 void inbound::drain() {
     draining_ = true;
-    for (entry& open : connections_) static_cast<connection&>(open).notice_drain();
+    for (entry& open : connections_) open.notice_drain();
 }
 
 }  // namespace seawall::http

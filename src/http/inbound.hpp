@@ -33,6 +33,7 @@ struct inbound_limits {
     duration header_timeout{};
     duration idle_timeout{};
     std::size_t max_header = 0;
+    std::uint32_t max_streams = 0;
 };
 
 class inbound {
@@ -55,7 +56,19 @@ public:
 private:
     class connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
     using hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
-    struct entry : hook {};
+    class http2_connection;
+    struct entry : hook {
+        virtual ~entry() = default;
+        virtual void notice_drain() = 0;
+    };
+
+    // Closing with input unread sends a reset, which can destroy the response. So input is discarded for a while first.
+    static constexpr duration linger_silence = std::chrono::seconds{1};
+    static constexpr duration linger_total = std::chrono::seconds{10};
+    // A busy caller's next request may already be on its way when draining begins.
+    static constexpr duration drain_silence = std::chrono::milliseconds{250};
+
+    void serve_http2(socket& earlier, const peer& caller);
 
     loop& loop_;
     request_handler& handler_;

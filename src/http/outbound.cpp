@@ -12,6 +12,7 @@ class outbound::connection final : public http1_stream<client_stream>, public en
 public:
     connection(outbound& owner, const destination& where) : http1_stream{owner.loop_, where.peer}, owner_{owner} {
         key = owner.wanted_;
+        negotiates_ = where.tls != nullptr && where.protocol == protocol::negotiated;
         if (where.tls != nullptr) socket_.secure(std::make_unique<tls_session>(where));
     }
 
@@ -29,6 +30,7 @@ public:
     }
 
     progress connecting() const override {
+        if (handed_over_) return progress::more;
         if (socket_.connected()) return progress::done;
         return socket_.exhausted() ? progress::broken : progress::wait;
     }
@@ -89,6 +91,11 @@ private:
     }
 
     void on_ready() override {
+        if (negotiates_ && socket_.connected()) {
+            negotiates_ = false;
+            handed_over_ = socket_.tls()->chose_http2();
+            if (handed_over_) owner_.shared_.adopt(socket_, key);
+        }
         if (user_ != nullptr) return user_->on_ready();
         if (still_usable(false)) return;
         owner_.idle_.erase(owner_.idle_.iterator_to(*this));
@@ -120,6 +127,8 @@ private:
     bool head_request_ = false;
     bool reused_ = false;
     bool heard_ = false;
+    bool negotiates_ = false;
+    bool handed_over_ = false;  // to the HTTP/2 pool, as the handshake chose
 };
 
 outbound::~outbound() {
@@ -130,6 +139,12 @@ stream_ptr<client_stream> outbound::open(const destination& where, reuse policy,
     wanted_.peer = where.peer;
     wanted_.tls_id = where.tls != nullptr ? where.tls->id : 0;
     wanted_.server_name = where.server_name;
+    if (where.protocol == protocol::http2 || (where.protocol == protocol::negotiated && where.tls != nullptr)) {
+        if (auto stream = shared_.open(where, wanted_, policy != reuse::any)) {
+            stream->observe(user);
+            return stream;
+        }
+    }
     connection* chosen = nullptr;
     while (policy != reuse::never && (chosen = take_idle(wanted_)) != nullptr) {
         if (chosen->still_usable(policy == reuse::checked)) {

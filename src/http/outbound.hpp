@@ -6,6 +6,7 @@
 #include <boost/intrusive/set.hpp>
 
 #include "http/destination.hpp"
+#include "http/http2_pool.hpp"
 #include "http/loop.hpp"
 #include "http/stream.hpp"
 
@@ -46,6 +47,7 @@ private:
 
     loop& loop_;
     boost::intrusive::multiset<entry, boost::intrusive::key_of_value<key_of>> idle_;
+    http2_pool shared_{loop_};
     pool_key wanted_;  // kept for the memory of its strings
 };
 

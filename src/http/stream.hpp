@@ -38,7 +38,7 @@ public:
     virtual body_part read_body(field_list& trailers) = 0;
 
     // After the side's own first line: any number of fields, `end_head`, the body, `end_body`. Nothing need leave
-    // before `flush`, so that a short message is one write.
+    // before `flush`, so that a short message is one write. A head is written in one go, with no other head in between.
     virtual void add_field(std::string_view name, std::string_view value) = 0;
     virtual void end_head(const framing& body) = 0;
     virtual void write_body(std::string_view data) = 0;
@@ -94,7 +94,7 @@ protected:
 // A request that we send.
 class client_stream : public stream {
 public:
-    // `done` once a request can be sent, `broken` if that will never be.
+    // `done` once a request can be sent, `broken` if that will never be, `more` if it is to be opened anew.
     virtual progress connecting() const = 0;
     // The errno behind `broken`, or 0.
     virtual int error() const = 0;

@@ -63,7 +63,7 @@ std::int64_t expiry_of(const SSL_CTX* context) {
 
 int choose_protocol(SSL* /*connection*/, const unsigned char** chosen, unsigned char* size,
                     const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
-    const std::string_view ours = alpn_list(protocol::http1);
+    const std::string_view ours = alpn_list(protocol::negotiated);
     const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size,
                                              reinterpret_cast<const unsigned char*>(ours.data()),
                                              static_cast<unsigned>(ours.size()), offered, offered_size);

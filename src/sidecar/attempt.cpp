@@ -7,6 +7,7 @@
 
 #include "http/text.hpp"
 #include "sidecar/forwarding.hpp"
+#include "sidecar/grpc.hpp"
 #include "sidecar/judgement.hpp"
 
 namespace seawall::sidecar {
@@ -19,6 +20,7 @@ constexpr std::chrono::milliseconds commit_delay{100};
 // What is held of an answer that is judged as a whole: by a quorum, or as JSON.
 constexpr std::size_t max_judged_size = std::size_t{1024} * 1024;
 constexpr int max_interim_heads = 100;
+constexpr int max_resends = 16;
 
 constexpr outcome transport_failure{.verdict = verdict::failure, .retry = true};
 constexpr outcome final_failure{.verdict = verdict::failure};
@@ -63,14 +65,14 @@ void attempt::start(const step& order) {
 
 void attempt::dial(http::reuse policy) {
     if (settings().tcp) policy = http::reuse::never;
-    dialer_.start(*call_.terms.to, *endpoint_, settings().tcp ? http::protocol::none : http::protocol::http1, policy,
+    dialer_.start(*call_.terms.to, *endpoint_, protocol_for(settings(), call_.original), policy,
                   now() + settings().timeout.connect);
 }
 
 void attempt::advance() {
     if (stage_ == stage::connecting) connect();
     if (stream_ && stage_ != stage::connecting && !sender_.done()) send_body();
-    if (stage_ == stage::awaiting_head) read_head();
+    if (stage_ == stage::awaiting_head && !rpc_is_out_of_time()) read_head();
     if (stage_ == stage::holding) hold_body();
 }
 
@@ -101,7 +103,8 @@ void attempt::reset() {
     stage_ = stage::over;
     open_in_engine_ = uploading_ = reached_before_ = more_to_hold_ = false;
     fault_.reset();
-    interim_heads_ = 0;
+    interim_heads_ = resends_ = 0;
+    awaits_status_ = false;
     held_.clear();
     received_ = 0;
     check_.stop();
@@ -122,7 +125,8 @@ void attempt::send_head() {
     // Our own clock stops for a long upload, so the next hop is told only of the caller's deadline, which does not.
     const bool long_upload =
         !original.body.complete() && original.head.body.length.value_or(commit_size) >= commit_size;
-    const instant until = long_upload ? original.deadline : order_.until;
+    // A gRPC call may turn out to be a stream, which the dependency would cut off at our timeout.
+    const instant until = long_upload || original.grpc ? original.deadline : order_.until;
     write_request_head(*stream_, {.original = original,
                                   .to = settings(),
                                   .where = endpoint_->settings,
@@ -178,7 +182,7 @@ void attempt::read_head() {
 // Losing a pooled connection says nothing about the dependency, so it costs no attempt and no budget.
 void attempt::resend_or_fail() {
     if (const auto refused = stream_->handshake_failure()) return fail(problem_for(refused), transport_failure);
-    if (!stream_->lost_to_idle_close() || !call_.original.body.replayable() ||
+    if (!stream_->lost_to_idle_close() || ++resends_ > max_resends || !call_.original.body.replayable() ||
         !may_repeat(call_.terms.options, reached())) {
         return fail(closed_early, transport_failure);
     }
@@ -194,10 +198,11 @@ void attempt::accept_head() {
     head_at_ = now();
     if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
     judged_ = judge(head_, settings());
+    if (call_.original.grpc && head_.status == 200 && is_grpc(head_.fields)) judge_rpc_head();
     judged_.sent |= reached_before_;
     stage_ = stage::holding;
     const bool is_answer = judged_.verdict == verdict::success && head_.body.has_body && !call_.engine->voting();
-    const bool streams = is_answer && (call_.terms.route->stream || sidecar::is_stream(head_));
+    const bool streams = is_answer && (call_.terms.route->stream || (!awaits_status_ && sidecar::is_stream(head_)));
     if (!check_.start(settings().valid, call_.original.head.method, head_, streams))
         return fail(wrong_type, transport_failure);
     if (streams) return open_stream();
@@ -229,13 +234,14 @@ void attempt::open_stream() {
         return fail({.reason = ending::bulkhead_full, .detail = "too many streams are open"}, nobodys_fault);
     }
     stage_ = stage::answered;
-    if (settings().tcp) return call_.engine->answered(id(), judged_, now());
-    report_closed(judged_);
+    if (!settings().tcp && !awaits_status_) return report_closed(judged_);
+    call_.engine->answered(id(), judged_, now());
+    if (awaits_status_) call_.engine->give_slot_back(id(), now());
 }
 
 void attempt::hold_body() {
     const bool voting = call_.engine->voting();
-    const std::size_t enough = voting || check_.reads_body() ? max_judged_size : commit_size;
+    const std::size_t enough = voting || check_.reads_body() ? max_judged_size : awaits_status_ ? 1 : commit_size;
     progress state = progress::more;
     for (int turn = 0; turn < parts_per_turn && state == progress::more && held_.size() < enough; ++turn) {
         const http::body_part part = receive_part();
@@ -248,6 +254,7 @@ void attempt::hold_body() {
         if (order_.spoil) spoil(held_, id());
         if (voting) judged_.vote = std::hash<std::string_view>{}(held_.view()) + head_.status;
         if (state == progress::done) return finish();
+        if (awaits_status_) return open_stream();
         stage_ = stage::answered;
         call_.engine->answered(id(), judged_, now());
     } else if (held_.size() >= enough) {
@@ -258,6 +265,8 @@ void attempt::hold_body() {
 }
 
 instant attempt::hold_until() const {
+    // A caller may wait for the head before it sends more.
+    if (awaits_status_ && !sender_.done() && !call_.engine->voting()) return head_at_;
     return head_.body.length || call_.engine->voting() || check_.reads_body() ? never : head_at_ + commit_delay;
 }
 
@@ -272,17 +281,21 @@ http::body_part attempt::receive_part() {
     } else if (check_.reads_body() && !check_.accept(part.data, part.state == progress::done)) {
         fail(not_json, transport_failure);
     }
+    if (awaits_status_ && part.state == progress::done && !fault_) judge_rpc_trailers();
     return fault_ ? http::body_part{progress::broken} : part;
 }
 
 http::framing attempt::framing() const {
-    if (!is_whole() || !head_.body.has_body || !trailers_.empty()) return head_.body;
+    // With a length, HTTP/1.1 has no room for trailers.
+    if (head_.body.has_body && (awaits_status_ || !trailers_.empty())) return {.has_body = true};
+    if (!is_whole() || !head_.body.has_body) return head_.body;
     return {.has_body = true, .length = held_.size()};
 }
 
 http::body_part attempt::read_body() {
     if (!has_response()) return {progress::broken};
     if (sender_.done()) call_.original.body.forget();
+    if (counts_as_stream_) sender_.stop_keeping();
     if (!held_.empty() || is_whole()) {
         const std::string_view data = held_.view();
         held_.consume(data.size());
@@ -305,7 +318,7 @@ instant attempt::body_deadline() const {
 void attempt::time_out_body() {
     const bool caller_is_slow = call_.original.caller->congested() || (!sender_.done() && !stream_->congested());
     fail({.reason = ending::timeout, .detail = "the response stalled", .proxy_error = "connection_read_timeout"},
-         caller_is_slow ? nobodys_fault : timed_out);
+         caller_is_slow || counts_as_stream_ ? nobodys_fault : timed_out);
 }
 
 void attempt::finish() {
@@ -327,6 +340,7 @@ void attempt::fail(problem why, outcome how) {
 
 void attempt::report_closed(outcome how) {
     how.sent = how.sent && reached();
+    if (awaits_status_ && counts_as_stream_ && rpc_has_proved_itself()) how.verdict = verdict::neutral;
     if (std::exchange(open_in_engine_, false)) call_.engine->closed(id(), how, now());
 }
 

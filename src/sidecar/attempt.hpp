@@ -63,6 +63,9 @@ public:
     const http::response_head& head() const { return head_; }
     const http::field_list& trailers() const { return trailers_; }
     bool is_stream() const { return counts_as_stream_; }
+    // Whether it is a gRPC response that has trailers to come, and what its status so far stands for in HTTP.
+    bool awaits_status() const { return awaits_status_; }
+    unsigned meaning() const;
     // With a length, if the whole body is at hand.
     http::framing framing() const;
     // What was held, and then the rest as it comes.
@@ -99,6 +102,13 @@ private:
     void report_closed(outcome how);
     void hang_up();
     void time_head() const;
+
+    // In attempt_grpc.cpp.
+    void judge_rpc_head();
+    void judge_rpc_trailers();
+    bool rpc_is_out_of_time() const;
+    bool rpc_has_proved_itself() const;
+
     bool is_whole() const { return stage_ == stage::whole; }
     instant now() const { return call_.loop.now(); }
 
@@ -118,6 +128,8 @@ private:
 
     http::response_head head_;
     int interim_heads_ = 0;
+    int resends_ = 0;
+    bool awaits_status_ = false;
     outcome judged_;
     answer_check check_;
     instant head_at_;

@@ -21,11 +21,14 @@ void dialer::start(const dependency& to, const endpoint& where, http::protocol w
     policy_ = policy;
     deadline_ = deadline;
     alternative_ = 0;
+    moves_ = 0;
     error_ = 0;
 }
 
 progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant now) {
-    for (;; ++alternative_) {
+    // The handshake, or the limit of streams, can send a request on to another connection, but not for ever.
+    constexpr int max_moves = 8;
+    for (;;) {
         if (!stream) {
             choice_ = where_->host.choose(alternative_, now);
             if (choice_.pending && now < deadline_) {
@@ -39,14 +42,26 @@ progress dialer::advance(http::stream_ptr<http::client_stream>& stream, instant 
             stream = connections_.open(destination_, policy_, user_);
         }
         const progress state = stream->connecting();
+        if (state == progress::more && ++moves_ <= max_moves) {
+            stream.reset();
+            continue;
+        }
         if (state == progress::done && alternative_ > 0) where_->host.prefer(*choice_.ip);
         if (state == progress::done || (state == progress::wait && now < wake_at_)) return state;
 
-        error_ = state == progress::wait ? ETIMEDOUT : stream->error();
+        error_ = state == progress::broken ? stream->error() : state == progress::wait ? ETIMEDOUT : EAGAIN;
         if (const auto failed = stream->handshake_failure()) handshake_ = failed;
         stream.reset();
         if (choice_.last) return progress::broken;
+        ++alternative_;
     }
+}
+
+http::protocol protocol_for(const config::dependency& to, const request& original) {
+    if (to.tcp) return http::protocol::none;
+    if (to.protocol == config::http_version::http1 || !original.head.upgrade.empty()) return http::protocol::http1;
+    return to.protocol == config::http_version::http2 || original.grpc ? http::protocol::http2
+                                                                       : http::protocol::negotiated;
 }
 
 problem problem_for(const http::tls_failure& handshake) {
@@ -68,6 +83,7 @@ problem dialer::failure() const {
         case ECONNREFUSED: return because("the connection was refused", "connection_refused");
         case ENOENT: return because("the Unix socket does not exist", "connection_refused");
         case EACCES: return because("permission to connect was denied", "destination_ip_prohibited");
+        case EPROTONOSUPPORT: return because("the endpoint does not speak HTTP/2", "http_protocol_error");
         case ETIMEDOUT: return because("there was no connection within timeout.connect", "connection_timeout");
         default: return {.reason = ending::connect_failed};
     }

@@ -6,6 +6,7 @@
 #include "http/outbound.hpp"
 #include "sidecar/plan.hpp"
 #include "sidecar/problem.hpp"
+#include "sidecar/request.hpp"
 
 namespace seawall::sidecar {
 
@@ -31,11 +32,13 @@ private:
     instant deadline_;
     instant wake_at_;
     std::size_t alternative_ = 0;
+    int moves_ = 0;
     http::host::choice choice_;
     int error_ = 0;  // an errno; 0 if the name has no address
     http::tls_failure handshake_;
 };
 
+http::protocol protocol_for(const config::dependency& to, const request& original);
 problem problem_for(const http::tls_failure& handshake);
 
 }  // namespace seawall::sidecar

@@ -6,6 +6,7 @@
 
 #include "http/text.hpp"
 #include "sidecar/forwarding.hpp"
+#include "sidecar/grpc.hpp"
 #include "sidecar/stale.hpp"
 #include "sidecar/worker.hpp"
 
@@ -99,6 +100,7 @@ void exchange::reset() {
     request_.token.reset();
     request_.token_fault.reset();
     awaited_keys_.reset();
+    request_.grpc = false;
     intake_.reset();
     overflow_ = nullptr;
     queue_refusal_.reset();
@@ -123,7 +125,10 @@ void exchange::find_route() {
     request_.body.start(caller(), request_.head.body,
                         route_->settings.max_body.value_or(plan_->policy.inbound.max_body));
     if (request_.body.fault()) return answer(*request_.body.fault());
-    if (const auto mistake = route_->may_queue ? prepare_for_queue(request_) : std::nullopt) return answer(*mistake);
+    if (request_.grpc && route_->queue != nullptr)
+        return answer({.detail = "a gRPC call cannot be queued", .status = 404});
+    if (const auto mistake = route_->may_queue && !request_.grpc ? prepare_for_queue(request_) : std::nullopt)
+        return answer(*mistake);
     if (forwards_left(request_.head) == 0U) return answer({.detail = "Max-Forwards is 0, and Seawall only forwards"});
     if (route_->settings.auth == config::auth_mode::none) return admit();
     stage_ = stage::identifying;
@@ -147,7 +152,7 @@ void exchange::check_caller() {
     if (!left && !fault) return;
     if (calling_ != nullptr) calling_->cancel();
     if (left) return end(ending::caller_left);
-    if (stage_ == stage::relaying) return end(ending::aborted);
+    if (stage_ == stage::relaying) return abort_response(fault);
     answer(*fault);
 }
 
@@ -184,8 +189,10 @@ void exchange::refuse_quota(const quota& refusal) {
     const unsigned status = limit.respond ? limit.respond->status : 429;
     begin_response(status, http::reason_phrase(status), ending::rate_limited);
     write_quota_fields(caller(), limit, refusal);
-    if (limit.respond) {
-        write_page(caller(), *limit.respond);
+    if (request_.grpc && !limit.respond) {
+        write_grpc_problem(caller(), {.reason = ending::rate_limited, .retry_after = refusal.retry_after});
+    } else if (limit.respond) {
+        (request_.grpc ? write_grpc_page : write_page)(caller(), *limit.respond);
     } else {
         write_problem(caller(),
                       {.reason = ending::rate_limited,
@@ -283,13 +290,19 @@ void exchange::relay() {
         return end(ending_);
     }
     caller().flush();
-    if (!source_->has_response()) return end(ending::aborted);
+    if (!source_->has_response()) return abort_response(source_->fault());
     if (home_.loop.now() >= source_->body_deadline()) {
         source_->time_out_body();
-        return end(ending::aborted);
+        return abort_response(source_->fault());
     }
     const bool more_now = state == progress::more && !caller().congested();
     wake_at_ = more_now ? home_.loop.now() : std::min(source_->wake_at(), source_->body_deadline());
+}
+
+// Left unfinished, it is reset. Only gRPC has a way to say why.
+void exchange::abort_response(const std::optional<problem>& why) {
+    if (why && source_->awaits_status()) write_grpc_trailers(caller(), *why);
+    end(ending::aborted);
 }
 
 void exchange::record(std::string_view data) {
@@ -303,10 +316,17 @@ void exchange::record(std::string_view data) {
 
 void exchange::begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id) {
     ending_ = how;
-    sent_error_ = status >= 500;
-    tally().count_response(status, home_.loop.now() - request_.arrived);
-    if (recorder_) recorder_->note_status(status);
-    caller().begin_response(status, reason);
+    // A gRPC caller is told 200 whatever happens, so what is counted is what its status stands for.
+    const bool relayed = how == ending::relayed || how == ending::fallback_to;
+    const unsigned meant = request_.grpc && relayed ? source_->meaning() : status;
+    sent_error_ = meant >= 500;
+    tally().count_response(meant, home_.loop.now() - request_.arrived);
+    if (recorder_) recorder_->note_status(meant);
+    if (request_.grpc && !relayed) {
+        caller().begin_response(200, "OK");
+    } else {
+        caller().begin_response(status, reason);
+    }
     if (!has_request_id && !request_.id.empty()) caller().add_field("X-Request-Id", request_.id);
     if (const auto name = fallback_name(how); !name.empty()) caller().add_field("Seawall-Fallback", name);
     if (const auto delay = gate_.delay()) {
@@ -319,7 +339,7 @@ void exchange::answer(const problem& why, bool retried) {
     const unsigned status = status_of(why);
     begin_response(status, http::reason_phrase(status), why.reason);
     if (retried) caller().add_field("Seawall-No-Retry", "?1");
-    write_problem(caller(), why);
+    (request_.grpc ? write_grpc_problem : write_problem)(caller(), why);
     end(why.reason);
 }
 

@@ -107,6 +107,7 @@ private:
 
     void relay_response_of(const call& answered);
     void relay();
+    void abort_response(const std::optional<problem>& why);
     void record(std::string_view data);
     void begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id = false);
     void answer(const problem& why, bool retried = false);

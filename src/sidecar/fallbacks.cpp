@@ -2,6 +2,7 @@
 #include <variant>
 
 #include "sidecar/exchange.hpp"
+#include "sidecar/grpc.hpp"
 #include "sidecar/stale.hpp"
 #include "sidecar/worker.hpp"
 
@@ -24,7 +25,7 @@ bool exchange::try_fallback(const fallback& choice) {
     const auto& action = choice.settings.action;
     const bool sends_on = choice.to != nullptr || choice.queue != nullptr;
     if (sends_on && !may_repeat(options_for(route_->to), perhaps_queued_, repeat_to::other_dependency)) return false;
-    if (choice.queue != nullptr) return try_queue_fallback(*choice.queue);
+    if (choice.queue != nullptr) return !request_.grpc && try_queue_fallback(*choice.queue);
     if (const auto* other = std::get_if<config::dependency_fallback>(&action)) {
         if (!may_go_elsewhere_after(primary_) || !may_go_elsewhere_after(substitute_) || !request_.body.replayable() ||
             home_.loop.now() >= request_.deadline) {
@@ -41,7 +42,7 @@ bool exchange::try_fallback(const fallback& choice) {
     } else {
         const auto& page = std::get<config::static_response>(action);
         begin_response(page.status, http::reason_phrase(page.status), ending::fallback_respond);
-        write_page(caller(), page);
+        (request_.grpc ? write_grpc_page : write_page)(caller(), page);
         end(ending::fallback_respond);
     }
     return true;

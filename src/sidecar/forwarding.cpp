@@ -28,7 +28,7 @@ public:
         if (!what_.original.made_key.empty()) add("Idempotency-Key", what_.original.made_key);
         if (!what_.traceparent.empty()) add("traceparent", what_.traceparent);
         if (const auto left = forwards_left(head_)) add("Max-Forwards", http::digits{*left - 1});
-        if (what_.time_left && head_.fields.has(http::known::grpc_timeout)) add_grpc_timeout();
+        if (what_.time_left && (what_.original.grpc || head_.fields.has(http::known::grpc_timeout))) add_grpc_timeout();
         if (what_.to.forwarded) add_forwarding_fields();
         out_.pass_on_wishes(head_);
         out_.end_head(head_.body);

@@ -30,13 +30,17 @@ std::optional<duration> read_retry_after(const http::field_list& fields) {
 }
 
 outcome judge(const http::response_head& head, const config::dependency& from) {
-    outcome judged{.retry = is_listed(from.retry_statuses, head.status),
-                   .sent = !is_listed(from.unprocessed, head.status),
-                   .overloaded = head.status == 429 || head.status == 503};
-    if (head.status < 500 && !judged.retry) return judged;
-    judged.verdict = head.status >= 500 ? verdict::failure : verdict::neutral;
-    judged.retry_after = read_retry_after(head.fields);
-    judged.retried = head.fields.lists(http::known::seawall_no_retry, "?1");
+    return judge(head.status, head.fields, from);
+}
+
+outcome judge(unsigned status, const http::field_list& fields, const config::dependency& from) {
+    outcome judged{.retry = is_listed(from.retry_statuses, status),
+                   .sent = !is_listed(from.unprocessed, status),
+                   .overloaded = status == 429 || status == 503};
+    if (status < 500 && !judged.retry) return judged;
+    judged.verdict = status >= 500 ? verdict::failure : verdict::neutral;
+    judged.retry_after = read_retry_after(fields);
+    judged.retried = fields.lists(http::known::seawall_no_retry, "?1");
     return judged;
 }
 

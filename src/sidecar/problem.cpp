@@ -89,27 +89,34 @@ unsigned status_of(const problem& what) {
     return what.status != 0 ? what.status : wording_of(what.reason).status;
 }
 
-void write_problem(http::server_stream& caller, const problem& what) {
-    const wording usual = wording_of(what.reason);
-    const unsigned status = status_of(what);
-    fmt::memory_buffer text;
-    const auto out = std::back_inserter(text);
+std::string_view detail_of(const problem& what) {
+    return what.detail.empty() ? wording_of(what.reason).detail : what.detail;
+}
 
-    fmt::format_to(out, "seawall; error={}", what.proxy_error.empty() ? usual.proxy_error : what.proxy_error);
+void write_proxy_status(http::server_stream& caller, const problem& what) {
+    fmt::memory_buffer text;
+    fmt::format_to(std::back_inserter(text), "seawall; error={}",
+                   what.proxy_error.empty() ? wording_of(what.reason).proxy_error : what.proxy_error);
     caller.add_field("Proxy-Status", {text.data(), text.size()});
+}
+
+void write_problem(http::server_stream& caller, const problem& what) {
+    const unsigned status = status_of(what);
+    write_proxy_status(caller, what);
     caller.add_field("Date", http::current_date());
     caller.add_field("Content-Type", "application/problem+json");
     if (status == 503)
         caller.add_field("Retry-After", http::digits{whole_seconds(what.retry_after.value_or(duration{}))});
 
-    text.clear();
+    fmt::memory_buffer text;
+    const auto out = std::back_inserter(text);
     fmt::format_to(out, R"({{"title":"{}","status":{},"reason":"{}")", http::reason_phrase(status), status,
                    name_of(what.reason));
     if (!what.dependency.empty()) fmt::format_to(out, R"(,"dependency":"{}")", what.dependency);
     if (!what.queue.empty()) fmt::format_to(out, R"(,"queue":"{}")", what.queue);
     if (!what.limit.empty()) fmt::format_to(out, R"(,"limit":"{}")", what.limit);
     if (!what.challenge.empty()) fmt::format_to(out, R"(,"challenge":"{}")", what.challenge);
-    fmt::format_to(out, ",\"detail\":\"{}\"}}\n", what.detail.empty() ? usual.detail : what.detail);
+    fmt::format_to(out, ",\"detail\":\"{}\"}}\n", detail_of(what));
     write_whole_body(caller, {text.data(), text.size()});
 }
 

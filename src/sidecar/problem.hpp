@@ -28,9 +28,11 @@ struct problem {
 
 problem problem_for(reason refusal, std::string_view dependency, std::optional<duration> retry_after);
 unsigned status_of(const problem& what);
+std::string_view detail_of(const problem& what);
 
 // Each of these follows `begin_response`. Those that write a body end the response.
 void write_whole_body(http::server_stream& caller, std::string_view body);
+void write_proxy_status(http::server_stream& caller, const problem& what);
 void write_problem(http::server_stream& caller, const problem& what);
 void write_page(http::server_stream& caller, const config::static_response& page);
 void write_quota_fields(http::server_stream& caller, const config::limit& limit, const quota& refusal);

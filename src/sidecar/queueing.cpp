@@ -33,7 +33,7 @@ void exchange::enqueue(const message_queue& into, queued_as role) {
 // Being over one quota must not excuse a request from the limits that refuse outright.
 bool exchange::overflow(const quota& refusal) {
     const message_queue* into = gate_.limit_of(refusal).overflow;
-    if (into == nullptr || !refusal.retry_after || request_.token_fault) return false;
+    if (into == nullptr || !refusal.retry_after || request_.token_fault || request_.grpc) return false;
     overflow_ = into;
     gate_.start_overflowed(request_, *route_, *this);
     pass_limits();

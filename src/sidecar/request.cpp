@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "http/text.hpp"
+#include "sidecar/grpc.hpp"
 
 namespace seawall::sidecar {
 namespace {
@@ -73,6 +74,8 @@ bool is_looping(const http::field_list& fields) {
 }  // namespace
 
 std::optional<problem> request::interpret(std::span<const config::network> trusted_proxies, random_source& random) {
+    grpc = head.method == "POST" && is_grpc(head.fields);
+    head.accepts_trailers |= grpc;
     find_or_make_id(random);
     identify_client(trusted_proxies);
     state_certificate();

@@ -47,6 +47,7 @@ public:
     std::shared_ptr<const identity::token> token;  // null for an anonymous caller
     std::optional<identity::finding> token_fault;  // why it gets 401, once its limits have counted it
     bool from_trusted_proxy = false;
+    bool grpc = false;
     instant deadline = never;       // the caller's own
     std::uint64_t attempt = 1;      // of the layer before us
     std::size_t stripped_path = 0;  // how much of the path is not forwarded

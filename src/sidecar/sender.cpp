@@ -41,7 +41,8 @@ instant sender::deadline(const http::client_stream& out, const config::dependenc
     // The total timeout spares only an upload that moves, not one that the dependency has stopped reading.
     const duration total = std::min(to.options.timeout.total, route_timeout.value_or(duration::max()));
     const duration stall = out.congested() ? std::min(to.timeout.idle, total) : to.timeout.idle;
-    return std::min(std::max(began_, out.last_activity()) + stall, began_ + to.timeout.body);
+    const instant stalled = std::max(began_, out.last_activity()) + stall;
+    return original_.grpc ? stalled : std::min(stalled, began_ + to.timeout.body);
 }
 
 }  // namespace seawall::sidecar

@@ -23,6 +23,8 @@ public:
     http::progress advance(http::client_stream& out, instant now);
     instant wake_at() const { return wake_at_; }
     bool done() const { return done_; }
+    // No other attempt will follow, so the body need not be kept once this one has caught up with it.
+    void stop_keeping() { original_.body.stop_keeping_if_read_to(offset_); }
 
     // When an unfinished upload has stalled or run for too long.
     instant deadline(const http::client_stream& out, const config::dependency& to,

@@ -25,6 +25,11 @@ public:
     bool replayable() const { return kept_.size() == received_; }
     bool complete() const { return complete_; }
     void forget() { kept_.clear(); }
+    void stop_keeping_if_read_to(std::uint64_t offset) {
+        if (offset < received_) return;
+        forget();
+        worth_keeping_ = false;
+    }
 
     // The caller's own mistake, which ends the exchange.
     const std::optional<problem>& fault() const { return fault_; }

@@ -22,7 +22,8 @@ void worker::adopt(const std::shared_ptr<const plan>& next) {
     // Each request copies this pointer. A count of its own keeps the workers off each other's cache lines.
     plan_ = {std::make_shared<std::shared_ptr<const plan>>(next), next.get()};
     const config::inbound_settings& settings = next->policy.inbound;
-    callers.limits = {settings.header_timeout, settings.idle_timeout, settings.max_header};
+    callers.limits = {settings.header_timeout, settings.idle_timeout, settings.max_header,
+                      static_cast<std::uint32_t>(settings.max_streams)};
 }
 
 void worker::serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls) {

@@ -201,7 +201,7 @@ class Dependencies(Stage):
         self.assertEqual((seen["body"], seen["x-forwarded-proto"]), ("dear", "https"))
 
     def test_the_drill_needs_neither_the_certificates_nor_the_endpoints(self):
-        self.write_policy("endpoints: 'https://127.0.0.1:1', tls: {ca_file: none, cert: none, key: none}",
+        self.write_policy("endpoints: 'https://127.0.0.1:1', protocol: http2, tls: {ca_file: none, cert: none, key: none}",
                           "cert: none, key: none, client_ca_file: none")
         ended = subprocess.run([SEAWALL, "drill", self.policy, "--gate", "breaker"], capture_output=True, text=True, timeout=200)
         self.assertEqual(ended.returncode, 0, ended.stdout + ended.stderr)

@@ -37,6 +37,7 @@ struct flight {
     [[nodiscard]] bool pending() const { return at == stage::held_back || at == stage::running || is_uploading(); }
     [[nodiscard]] bool is_uploading() const { return at == stage::uploading; }
     [[nodiscard]] std::string_view address() const;
+    void release_slot(instant now);
 
     // Impatient callers must not hide a hang: it was left after a second or more in which nothing succeeded.
     [[nodiscard]] bool hung(instant last_success) const {

@@ -1,0 +1,123 @@
+#include "http/http2_lane.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "http/http2_session.hpp"
+
+namespace seawall::http {
+
+lane::lane(http2_session& session) : active_at{session.now()}, session_{session} {
+    session_.unheld_.push_back(*this);
+    ++session_.lane_count_;
+}
+
+lane::~lane() {
+    --session_.lane_count_;
+    incoming_.clear();
+    outgoing_.clear();
+    return_memory(trailers_in_);
+    return_memory(trailers_out_);
+}
+
+void lane::hold() {
+    held_ = true;
+    lane_hook<in_session>::unlink();
+    session_.held_.push_back(*this);
+}
+
+void lane::let_go() {
+    session_.schedule();
+    if (closed_ || id_ == 0) {
+        delete this;
+        return;
+    }
+    held_ = false;
+    user_ = nullptr;
+    active_at = session_.now();
+    incoming_.clear();
+    lane_hook<to_be_told>::unlink();
+    lane_hook<in_session>::unlink();
+    session_.unheld_.push_back(*this);
+}
+
+void lane::reset(std::uint32_t code) {
+    if (closed_ || id_ == 0 || std::exchange(was_reset_, true)) return;
+    nghttp2_submit_rst_stream(session_.native(), NGHTTP2_FLAG_NONE, id_, code);
+    session_.schedule();
+}
+
+// The stream's window reopens only by what is read here, which is the backpressure.
+body_part lane::read(field_list& trailers) {
+    if (malformed_) return {progress::malformed};
+    incoming_.trim();
+    const std::string_view data = incoming_.view().substr(0, buffer::block_size);
+    incoming_.consume(data.size());
+    if (!data.empty() && !received_all_ && !closed_) {
+        nghttp2_session_consume_stream(session_.native(), id_, data.size());
+        session_.schedule();
+    }
+    if (incoming_.empty() && received_all_) {
+        if (!trailers_in_.empty()) {
+            std::swap(trailers, trailers_in_);
+            trailers_in_.clear();
+        }
+        return {progress::done, data};
+    }
+    if (!data.empty()) return {progress::more, data};
+    return {closed_ ? progress::broken : progress::wait};
+}
+
+void lane::write(std::string_view data) {
+    if (data.empty() || !sends_body_ || closed_) return;
+    outgoing_.append(data);
+    resume();
+}
+
+void lane::end(const field_list& trailers) {
+    wrote_all_ = true;
+    if (!sends_body_ || closed_) return;
+    if (!trailers.empty()) copy_fields(trailers, trailers_out_);
+    resume();
+}
+
+void lane::resume() {
+    if (std::exchange(deferred_, false)) nghttp2_session_resume_data(session_.native(), id_);
+    session_.schedule();
+}
+
+// A stream that broke takes nothing more, so that a body which could be sent again is not poured away.
+bool lane::backed_up() const {
+    return closed_ ? !received_all_ : outgoing_.size() >= http2_session::frame_size;
+}
+
+const nghttp2_data_provider* lane::body_source(bool has_body) {
+    sends_body_ = has_body;
+    source_.source.ptr = this;
+    source_.read_callback = [](nghttp2_session*, std::int32_t, std::uint8_t*, std::size_t room, std::uint32_t* flags,
+                               nghttp2_data_source* from,
+                               void*) { return static_cast<lane*>(from->ptr)->offer(room, *flags); };
+    session_.schedule();
+    return has_body ? &source_ : nullptr;
+}
+
+// Says how much the next DATA frame is to hold. The session then copies it straight to the socket.
+ssize_t lane::offer(std::size_t room, std::uint32_t& flags) {
+    if (outgoing_.empty() && !wrote_all_) {
+        deferred_ = true;
+        return NGHTTP2_ERR_DEFERRED;
+    }
+    flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+    if (wrote_all_ && outgoing_.size() <= room) {
+        flags |= NGHTTP2_DATA_FLAG_EOF;
+        if (!trailers_out_.empty()) {
+            flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+            const auto fields = outgoing_block::current().begin().add(trailers_out_).finish();
+            if (nghttp2_submit_trailer(session_.native(), id_, fields.data(), fields.size()) != 0)
+                return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+        }
+    }
+    return static_cast<ssize_t>(std::min(room, outgoing_.size()));
+}
+
+}  // namespace seawall::http

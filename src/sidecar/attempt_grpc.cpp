@@ -1,0 +1,40 @@
+// What an attempt does differently for gRPC, whose verdict comes last.
+#include <chrono>
+
+#include "sidecar/attempt.hpp"
+#include "sidecar/grpc.hpp"
+
+namespace seawall::sidecar {
+
+void attempt::judge_rpc_head() {
+    awaits_status_ = head_.body.has_body && !head_.fields.has("grpc-status");
+    if (awaits_status_) return;
+    judged_ = judge_grpc(head_.fields, settings());
+    if (call_.recorder != nullptr) call_.recorder->note_status(id(), meaning_of_grpc(head_.fields));
+}
+
+void attempt::judge_rpc_trailers() {
+    judged_ = judge_grpc(trailers_, settings());
+    // A message shows that the call was taken up, whether or not it has been relayed yet.
+    judged_.retry &= received_ == 0;
+    judged_.sent |= reached_before_ || received_ > 0;
+    if (call_.recorder != nullptr) call_.recorder->note_status(id(), meaning_of_grpc(trailers_));
+}
+
+// The dependency was given the caller's deadline, rounded down, and fails the call at that time. That is the caller's
+// haste, which the engine is about to judge by its own rules.
+bool attempt::rpc_is_out_of_time() const {
+    return call_.original.grpc && call_.original.deadline - now() <= std::chrono::milliseconds{2};
+}
+
+// However it ends then, or a restart that ends many old streams would open the breaker.
+bool attempt::rpc_has_proved_itself() const {
+    return now() - head_at_ >= settings().options.timeout.attempt || rpc_is_out_of_time();
+}
+
+unsigned attempt::meaning() const {
+    if (head_.status != 200 || !is_grpc(head_.fields) || (awaits_status_ && !is_whole())) return head_.status;
+    return meaning_of_grpc(awaits_status_ ? trailers_ : head_.fields);
+}
+
+}  // namespace seawall::sidecar
