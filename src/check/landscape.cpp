@@ -65,7 +65,7 @@ bool takes_unsafe_methods(const config::route& route) {
 
 bool repeats(const config::route& route, const config::dependency& to) {
     const bool by_method = route.methods.empty() || std::ranges::any_of(route.methods, is_idempotent);
-    return to.idempotency_key || route.idempotent.value_or(by_method);
+    return to.tcp || to.idempotency_key || route.idempotent.value_or(by_method);
 }
 
 bool is_unconditional(const config::fallback& fallback) {
@@ -139,7 +139,6 @@ double link::hang_time() const {
 
 // Every queue is waited out, and every failure asks for the longest `Retry-After` that is heeded.
 double link::worst_latency() const {
-    const pipeline_options& guards = options();
     if (guards.rate.count > 0 || most_attempts(guards) > tries(guards)) return deadline();
     double queueing = guards.bulkhead.enabled == on && guards.bulkhead.queue > 0 ? seconds_of(guards.bulkhead.wait) : 0;
     if (const config::shared_bulkhead* shared = find_named(from->policy.bulkheads, settings->within))
@@ -176,7 +175,9 @@ std::vector<std::string> connect(landscape& services) {
     std::set<std::string> notes;
     for (service& home : services) {
         for (const config::dependency& each : home.policy.dependencies) {
-            link& call = home.links.emplace_back(link{.from = &home, .settings = &each});
+            link& call = home.links.emplace_back(link{.from = &home, .settings = &each, .guards = each.options});
+            // An attempt at plain TCP is over once it has connected.
+            if (each.tcp) call.guards.timeout.attempt = std::min(each.options.timeout.attempt, each.timeout.connect);
             if (find_callee(call, services)) continue;
             notes.insert(
                 fmt::format("several files are the service {}, so calls to it are not followed; give each its "

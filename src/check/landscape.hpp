@@ -16,6 +16,7 @@ struct service;
 struct link {
     const service* from = nullptr;
     const config::dependency* settings = nullptr;
+    pipeline_options guards{};        // as they act, which for plain TCP is not quite as written
     const service* callee = nullptr;  // if its file was given
     bool own = false;                 // the application behind this sidecar, and so no other service
 
@@ -24,7 +25,7 @@ struct link {
     std::vector<const config::queue_settings*> queues{};
     bool required = false;  // by a route that has no answer without it
 
-    const pipeline_options& options() const { return settings->options; }
+    const pipeline_options& options() const { return guards; }
     std::string path() const { return "dependencies." + settings->name; }
 
     // Nothing in the file sends to it, so code calls it through the library.

@@ -76,8 +76,11 @@ public:
                        return std::holds_alternative<config::stale_fallback>(fallback.action);
                    });
         };
-        const auto uncached = routes_that(
-            [](const config::route& route) { return route.queue.empty() && takes_reads(route) && !route.cache; });
+        const auto uncached = routes_that([this](const config::route& route) {
+            const link* call = home_.link_to(route.to);
+            return route.queue.empty() && takes_reads(route) && !route.cache &&
+                   (call == nullptr || !call->settings->tcp);
+        });
         return ladder{"data handling", "How the service's own databases, and a Redis store, are replicated."}
             .stop({}, policy_.queues.empty(), "The file has no queue, so Seawall keeps no writes.",
                   "Put writes that must outlive an outage in a queue.")
@@ -95,11 +98,14 @@ public:
 
     maturity control_circuit() const {
         const auto unguarded = links_that([this](const link& call) { return lacks_breaker(call); });
-        return ladder{"control circuit", "Whether crashed processes are restarted, and whether anyone acts on alerts."}
+        const auto supervised = links_that([this](const link& call) { return home_.writes(call.path() + ".run"); });
+        return ladder{"control circuit",
+                      "Whether processes that Seawall does not run are restarted, and whether anyone acts on alerts."}
             .stop({}, home_.links.empty(), "The file has no dependencies.", "List what the service calls.")
             .stop(1, !policy_.admin.enabled && !home_.has_alerts(), "There is no admin port and no alert target.",
                   "Turn `admin` on, and set `alerts`.")
-            .stop(2, unguarded.size() == home_.links.size(), "There is health data, but no working breaker acts on it.",
+            .stop(2, unguarded.size() == home_.links.size() && supervised.empty(),
+                  "There is health data, but no working breaker acts on it.",
                   "Give each dependency a breaker that can trip.")
             .stop(3, "Some failures heal by themselves, but no working breaker guards", unguarded,
                   "Give each a breaker that can trip.")

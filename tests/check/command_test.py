@@ -19,6 +19,7 @@ dependencies:
 SECRET = "s3cr3t-of-more-than-thirty-two-bytes"
 WITH_SECRETS = """\
 admin: {listen: "0.0.0.0:9901", token: "${S}"}
+identity: {jwt: {secret: "${S}"}}
 store: "redis://:${S}@127.0.0.1"
 alerts: {webhook: "http://127.0.0.1:9000/${S}"}
 limits: {all: {rate: 1/s, key: "header:${S}"}}

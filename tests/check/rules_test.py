@@ -75,6 +75,8 @@ CASES = [
      policy("retry: {attempts: 4, backoff: 8s, max_backoff: 32s, jitter: equal}", "methods: [POST]"),
      policy("retry: {attempts: 4, backoff: 8s}", "methods: [POST]")),
     ("retry-cannot-fit", "routes[0].timeout", "Only 2 of 3", policy(QUICK, "timeout: 2s"), policy(QUICK, "timeout: 3s")),
+    ("retry-cannot-fit", "dependencies.bank.timeout", "an attempt that hangs 1 s",
+     *(policy(f"endpoints: 'tcp://127.0.0.1:5432', timeout: {{total: {total}}}", "prefix: null") for total in ["2s", "3s"])),
     ("no-breaker", "dependencies.bank.breaker", "waits 3.3 s before it fails, which ties up 165 calls",
      policy("breaker: false, timeout: {attempt: 1s}, retry: {backoff: 200ms}", "facts: {traffic: 100/s}", "service: {replicas: 2}"), policy("breaker: true")),
     ("breaker-cannot-trip", "dependencies.bank.breaker.min_calls", "holds 16.7 of the 20 calls",
