@@ -233,7 +233,7 @@ struct cache_settings {
     bool operator==(const cache_settings&) const = default;
 };
 
-enum class auth_mode { none, optional, required };
+enum class auth_mode { none, optional, mandatory };
 
 struct priority_rule {
     seawall::priority priority = seawall::priority::normal;

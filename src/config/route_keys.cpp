@@ -236,7 +236,7 @@ binding route_keys(route& into, const defined_names& names) {
                    {"auth",
                     choice(into.auth, {{"none", auth_mode::none},
                                        {"optional", auth_mode::optional},
-                                       {"required", auth_mode::required}}),
+                                       {"required", auth_mode::mandatory}}),
                     "Whether a token is checked, or needed. Any use of identity makes `none` `optional`."},
                })
         .then(check_destination);

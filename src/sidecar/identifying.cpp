@@ -43,7 +43,7 @@ void exchange::identify() {
     if (found.token) {
         request_.token = std::move(found.token);
         request_.head.fields.add({http::known::seawall_claims, "Seawall-Claims", request_.token->json});
-    } else if (found.finding != finding::missing || route_->settings.auth == config::auth_mode::required) {
+    } else if (found.finding != finding::missing || route_->settings.auth == config::auth_mode::mandatory) {
         request_.token_fault = found.finding;
     }
     admit();
