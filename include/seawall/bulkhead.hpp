@@ -55,10 +55,12 @@ public:
     class slot {
     public:
         slot() = default;
-        slot(slot&& other) noexcept : home_{std::exchange(other.home_, nullptr)}, owner_{other.owner_} {}
+        slot(slot&& other) noexcept
+            : home_{std::exchange(other.home_, nullptr)}, owner_{other.owner_}, critical_{other.critical_} {}
         slot& operator=(slot other) noexcept {
             std::swap(home_, other.home_);
             std::swap(owner_, other.owner_);
+            std::swap(critical_, other.critical_);
             return *this;
         }
         ~slot() {
@@ -71,10 +73,12 @@ public:
 
     private:
         friend class detail::compartment;
-        slot(detail::compartment* home, std::size_t owner) : home_{home}, owner_{owner} {}
+        slot(detail::compartment* home, std::size_t owner, bool critical = false)
+            : home_{home}, owner_{owner}, critical_{critical} {}
 
         detail::compartment* home_ = nullptr;
         std::size_t owner_ = 0;
+        bool critical_ = false;  // it went to a critical call through the queue
     };
 
     // A place in the queue. Dropping it leaves the queue, and passes on a slot that was just granted to it.

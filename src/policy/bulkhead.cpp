@@ -6,11 +6,11 @@
 namespace seawall {
 
 void bulkhead::slot::release() {
-    if (auto* home = std::exchange(home_, nullptr)) home->release(owner_, nullptr, instant::min());
+    if (auto* home = std::exchange(home_, nullptr)) home->release(owner_, critical_, nullptr, instant::min());
 }
 
 void bulkhead::slot::release(const sample& lesson, instant now) {
-    if (auto* home = std::exchange(home_, nullptr)) home->release(owner_, &lesson, now);
+    if (auto* home = std::exchange(home_, nullptr)) home->release(owner_, critical_, &lesson, now);
 }
 
 admission<bulkhead::slot> bulkhead::ticket::poll(instant now) {

@@ -68,32 +68,33 @@ bulkhead::slot compartment::try_acquire(std::size_t owner) {
 [[gnu::noinline]] bulkhead::slot compartment::acquire_locked(std::size_t owner) {
     // Whoever still waits does not fit, so a call that fits overtakes no one.
     const turn locked{root_};
-    if (!has_room(owner)) return {};
+    if (!has_room(owner, priority::normal)) return {};
     hold(owner, {.slots = 1});
     return {this, owner};
 }
 
-void compartment::release(std::size_t owner, const bulkhead::sample* lesson, instant now) {
-    if (owner == 0 && !(lesson && adapts_.load(std::memory_order_relaxed)) && try_count_out()) return;
-    release_locked(owner, lesson, now);
+void compartment::release(std::size_t owner, bool critical, const bulkhead::sample* lesson, instant now) {
+    if (owner == 0 && !critical && !(lesson && adapts_.load(std::memory_order_relaxed)) && try_count_out()) return;
+    release_locked(owner, critical, lesson, now);
 }
 
-[[gnu::noinline]] void compartment::release_locked(std::size_t owner, const bulkhead::sample* lesson, instant now) {
+[[gnu::noinline]] void compartment::release_locked(std::size_t owner, bool critical, const bulkhead::sample* lesson,
+                                                   instant now) {
     const turn locked{root_, now};
     if (lesson) {
         learn(*lesson);
         if (&root_ != this) root_.learn(*lesson);
     }
-    hold(owner, {.slots = -1});
+    hold(owner, {.slots = -1, .critical = -int{critical}});
     root_.grant();
 }
 
 void compartment::enqueue(waiter& who, instant now) {
     const turn locked{root_, now};
     if (!tracks_owners_ && !root_.tracks_owners_) who.owner = 0;
-    if (has_room(who.owner)) return hand_over(who);
+    if (has_room(who.owner, who.priority)) return hand_over(who);
     root_.shed_stale_waiters();
-    const compartment& full = in_flight() >= limit_ || root_.in_flight() < root_.limit_ ? *this : root_;
+    const compartment& full = is_full_for(who.priority) || !root_.is_full_for(who.priority) ? *this : root_;
     who.since = now;
     who.behind = &full;
     who.gives_up = now + full.options_.wait;
@@ -114,12 +115,19 @@ void compartment::enqueue(waiter& who, instant now) {
 
 admission<bulkhead::slot> compartment::poll(waiter& who, instant now) {
     const turn locked{root_, now};
+    const bool may_be_stuck = who.at == waiter::stage::waiting && who.is_critical() && (adaptive_ || root_.adaptive_);
+    const instant stuck_at =
+        may_be_stuck ? who.since + std::min(standing_queue, (who.gives_up - who.since) / 2) : never;
+    if (now >= stuck_at) {
+        stuck_until_ = root_.stuck_until_ = now + overload_memory;
+        root_.grant();
+    }
     if (who.at == waiter::stage::granted) {
         count_unclaimed(-1);
-        return {.permit = {this, who.owner}};
+        return {.permit = {this, who.owner, who.is_critical()}};
     }
     if (who.at == waiter::stage::waiting) {
-        if (now < who.gives_up) return {.wait_until = who.gives_up};
+        if (now < who.gives_up) return {.wait_until = now < stuck_at ? std::min(stuck_at, who.gives_up) : who.gives_up};
         turn_away(who, who.reason);
     }
     return {.refusal = {who.reason, overload_memory}};
@@ -130,7 +138,7 @@ void compartment::leave(waiter& who) {
     if (who.at == waiter::stage::waiting) turn_away(who, reason::cancelled);
     if (who.at == waiter::stage::granted) {
         count_unclaimed(-1);
-        hold(who.owner, {.slots = -1});
+        hold(who.owner, {.slots = -1, .critical = -int{who.is_critical()}});
         root_.grant();
     }
 }
@@ -172,19 +180,27 @@ int compartment::share_of(int whole) const {
     return std::max(1, static_cast<int>(std::floor(options_.share * whole + 1e-9)));
 }
 
-bool compartment::has_room(std::size_t owner) const {
-    if (in_flight() >= limit_) return false;
+// An adaptive limit sits close above the usual need, and falls when calls turn slow. Lesser calls that are stuck then
+// hold every slot, and being first in the queue is of no use. For that time, critical calls wait only for each other.
+bool compartment::is_full_for(priority rank) const {
+    return (rank == priority::critical && adaptive_ && root_.latest_ < stuck_until_ ? critical_ : in_flight()) >=
+           limit_;
+}
+
+bool compartment::has_room(std::size_t owner, priority rank) const {
+    if (is_full_for(rank)) return false;
     if (owner != 0 && tracks_owners_) {
         const auto found = holdings_.find(owner);
         if (found != holdings_.end() && found->second.slots >= share_of(limit_)) return false;
     }
-    return &root_ == this || root_.has_room(owner);
+    return &root_ == this || root_.has_room(owner, rank);
 }
 
 // All counting goes through here, for this bulkhead and the one that it is within.
 void compartment::hold(std::size_t owner, holding change) {
     word_ += static_cast<std::uint32_t>(change.slots);
     waiting_ += change.waiting;
+    critical_ += change.critical;
     if (owner != 0) {
         holding& total = holdings_[owner];
         total.slots += change.slots;
@@ -195,7 +211,7 @@ void compartment::hold(std::size_t owner, holding change) {
 }
 
 void compartment::hand_over(waiter& who) {
-    hold(who.owner, {.slots = 1});
+    hold(who.owner, {.slots = 1, .critical = int{who.is_critical()}});
     count_unclaimed(1);
     who.at = waiter::stage::granted;
 }
@@ -275,7 +291,7 @@ void compartment::shed_stale_waiters() {
 
 void compartment::grant() {
     for (line& candidates : lines_) {
-        while (in_flight() < limit_) {
+        while (!candidates.waiters.empty() && !is_full_for(candidates.waiters.front()->priority)) {
             waiter* chosen = next_in(candidates);
             if (!chosen) break;
             // Half the usual time, because many calls are quicker than the usual one.
@@ -292,7 +308,8 @@ void compartment::grant() {
 
 waiter* compartment::next_in(line& candidates) {
     const auto first_that_fits = [](auto&& waiters) -> waiter* {
-        const auto found = std::ranges::find_if(waiters, [](waiter* who) { return who->home->has_room(who->owner); });
+        const auto found =
+            std::ranges::find_if(waiters, [](waiter* who) { return who->home->has_room(who->owner, who->priority); });
         return found == waiters.end() ? nullptr : *found;
     };
     if (under_pressure(candidates)) return first_that_fits(candidates.waiters | std::views::reverse);

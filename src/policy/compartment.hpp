@@ -19,6 +19,8 @@ namespace seawall::detail {
 struct waiter {
     enum class stage { waiting, granted, refused };
 
+    [[nodiscard]] bool is_critical() const { return priority == seawall::priority::critical; }
+
     compartment* home = nullptr;
     seawall::priority priority = seawall::priority::normal;
     std::size_t owner = 0;
@@ -37,7 +39,7 @@ public:
     compartment(const bulkhead_options& options, compartment* parent);
 
     bulkhead::slot try_acquire(std::size_t owner);
-    void release(std::size_t owner, const bulkhead::sample* lesson, instant now);
+    void release(std::size_t owner, bool critical, const bulkhead::sample* lesson, instant now);
 
     void enqueue(waiter& who, instant now);
     admission<bulkhead::slot> poll(waiter& who, instant now);
@@ -59,16 +61,18 @@ private:
     struct holding {
         int slots = 0;
         int waiting = 0;
+        int critical = 0;  // slots; only the bulkhead as a whole counts them
     };
 
     bool try_count_in();
     bool try_count_out();
     bulkhead::slot acquire_locked(std::size_t owner);
-    void release_locked(std::size_t owner, const bulkhead::sample* lesson, instant now);
+    void release_locked(std::size_t owner, bool critical, const bulkhead::sample* lesson, instant now);
     [[nodiscard]] int in_flight() const;
 
     // These need the family's lock.
-    [[nodiscard]] bool has_room(std::size_t owner) const;
+    [[nodiscard]] bool is_full_for(priority rank) const;
+    [[nodiscard]] bool has_room(std::size_t owner, priority rank) const;
     [[nodiscard]] int share_of(int whole) const;
     void hold(std::size_t owner, holding change);
     void hand_over(waiter& who);
@@ -97,9 +101,11 @@ private:
     bulkhead_options options_;
     std::optional<adaptive_limit> adaptive_;
     std::unordered_map<std::size_t, holding> holdings_;
-    int waiting_ = 0;     // at the root: in the whole family
-    int unclaimed_ = 0;   // slots granted to waiters that have yet to wake; likewise
-    duration typical_{};  // how long a call takes, as seen while callers wait
+    int waiting_ = 0;                       // at the root: in the whole family
+    int unclaimed_ = 0;                     // slots granted to waiters that have yet to wake; likewise
+    int critical_ = 0;                      // slots that went to critical calls through the queue; likewise
+    instant stuck_until_ = instant::min();  // a critical call has lately waited long for a slot
+    duration typical_{};                    // how long a call takes, as seen while callers wait
 
     // Used at the root only.
     std::mutex mutex_;

@@ -95,9 +95,30 @@ TEST_F(adaptive_bulkhead, a_standing_queue_drops_its_old_waiters_but_not_critica
     now += 300ms;
     bulkhead::ticket fresh = wait();
     EXPECT_EQ(old.poll(now).refusal.reason, reason::overloaded);
-    EXPECT_TRUE(critical.poll(now).wait_until);
+    EXPECT_TRUE(critical.poll(now));
     EXPECT_TRUE(fresh.poll(now).wait_until);
     EXPECT_TRUE(guard.overloaded(now));
+}
+
+TEST_F(adaptive_bulkhead, once_slots_are_stuck_critical_calls_wait_only_for_each_other) {
+    const std::vector<bulkhead::slot> stuck = fill();
+    bulkhead::ticket lesser = wait();
+    bulkhead::ticket first = wait(priority::critical);
+    EXPECT_EQ(first.poll(now).wait_until, now + 100ms);
+    EXPECT_TRUE(first.poll(now += 100ms));
+
+    wait(priority::critical) = {};  // it leaves with its slot unclaimed
+    std::vector<bulkhead::slot> urgent;
+    while (auto next = wait(priority::critical).poll(now)) urgent.push_back(std::move(next.permit));
+    EXPECT_EQ(std::ssize(urgent), limit());
+
+    bulkhead::ticket last = wait(priority::critical);
+    urgent.clear();
+    EXPECT_TRUE(last.poll(now));
+    EXPECT_TRUE(lesser.poll(now).wait_until);
+    EXPECT_EQ(guard.status(now).in_flight, limit());
+    now += 1s;
+    EXPECT_TRUE(wait(priority::critical).poll(now).wait_until);
 }
 
 TEST_F(adaptive_bulkhead, a_full_queue_gives_up_its_oldest_waiter_for_a_new_one) {
