@@ -27,6 +27,11 @@ bool needs_request(const request_key& key) {
     return key.from != request_key::source::global && key.from != request_key::source::ip;
 }
 
+bool is_for_http(const limit& quota) {
+    return needs_request(quota.key) || quota.respond || !quota.overflow.empty() || !quota.challenge.empty() ||
+           quota.applies_to != audience::all || quota.when || quota.unless;
+}
+
 void check_fallback_protocols(const policy& loaded, const route& checked, const std::string& path, report& found) {
     const bool tcp = is_tcp(loaded, checked.to);
     for (std::size_t index = 0; index < checked.fallbacks.size(); ++index) {
@@ -41,17 +46,18 @@ void check_fallback_protocols(const policy& loaded, const route& checked, const 
 }
 
 void check_tcp_route(const policy& loaded, const route& checked, const std::string& path, report& found) {
-    refuse_http_keys(
-        path, {"prefix", "host", "methods", "strip_prefix", "max_body", "idempotent", "cache", "collapse", "auth"},
-        found);
+    refuse_http_keys(path,
+                     {"prefix", "host", "methods", "strip_prefix", "max_body", "idempotent", "cache", "collapse",
+                      "auth", "priorities"},
+                     found);
     if (!checked.cost.header.empty()) found.add(path + ".cost", "plain TCP has no header to read a cost from");
     if (needs_request(checked.share_by)) found.add(path + ".share_by", "plain TCP tells callers apart only by `ip`");
     for (const std::string& name : checked.limits) {
         const limit* quota = find_named(loaded.limits, name);
-        if (quota == nullptr || !(needs_request(quota->key) || quota->respond || !quota->overflow.empty())) continue;
+        if (quota == nullptr || !is_for_http(*quota)) continue;
         found.add(path + ".limits",
                   fmt::format("the limit {} is for HTTP: on plain TCP its key is `global` or `ip`, and it has no "
-                              "`respond` or `overflow`",
+                              "`respond`, `overflow`, `challenge`, `applies_to`, `when` or `unless`",
                               quote(name)));
     }
 }

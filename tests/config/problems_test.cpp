@@ -117,6 +117,9 @@ TEST(refused, identity_mistakes) {
                     {"limits: {a: {rate: 1/s, challenge: 'javascript:a'}}", "a path or a URL"},
                     {"identity: {jwt: {secret: a}}\nlimits: {a: {rate: 1/s, key: 'claim:a', applies_to: anonymous}}",
                      "has no claims"}});
+    expect_refused(as_file, {{"identity: {jwt: {secret: a}}\nlimits: {a: {rate: 1/s, applies_to: anonymous}}\n"
+                              "dependencies: {db: {endpoints: 'tcp://db:1'}}\nroutes: {to: db, limits: a}",
+                              "is for HTTP"}});
     expect_refused(with_route, {{"auth: required", keyless}, {"share_by: 'claim:a'", keyless}});
 }
 
