@@ -26,6 +26,8 @@ void write_private_json(http::server_stream& caller, std::string_view body) {
 
 void exchange::enqueue(const message_queue& into, queued_as role) {
     queued_as_ = role;
+    // Only a fallback may have to read the body again.
+    if (role != queued_as::fallback) request_.body.stop_keeping_if_read_to(0);
     intake_.start(into, *route_, home_.loop.now());
     stage_ = stage::queueing;
 }

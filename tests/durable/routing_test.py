@@ -71,6 +71,15 @@ class Routing(Case):
                 self.assertIn(b" 202 ", caller.recv(100))
                 self.assertEqual(eventually(lambda: self.bank.seen and self.bank.seen.pop()).path, path)
 
+    def test_a_caller_on_a_unix_socket_is_queued_like_any_other(self):
+        self.bank.come_up()
+        self.sidecar(listen=f"unix:{self.folder}/socket").start()
+        caller = self.enterContext(socket.socket(socket.AF_UNIX))
+        caller.connect(f"{self.folder}/socket")
+        caller.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\n\r\nlocal")
+        self.assertIn(b" 202 ", caller.recv(100))
+        self.assertEqual(eventually(self.bank.bodies), ["local"])
+
     def test_half_a_request_is_never_stored(self):
         self.bank.come_up()
         sidecar = self.sidecar().start()
