@@ -11,7 +11,7 @@ namespace seawall::fleet {
 namespace {
 
 // Times are in microseconds. A token bucket is {spent, when}; a window is a list of {expires, cost}, oldest first.
-const store::script quota_script{R"lua(
+constexpr std::string_view quota_source{R"lua(
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 
@@ -115,6 +115,7 @@ std::string bucket_name(const named_limit& limit, std::string_view key) {
 }
 
 store::command quota_command(const bill& asked, payment when) {
+    static const store::script quota_script{std::string{quota_source}};
     store::command run{quota_script, static_cast<int>(3 * asked.charges.size())};
     for (std::size_t i = 0; i < asked.charges.size(); ++i) {
         const named_limit& limit = asked.limits[i];

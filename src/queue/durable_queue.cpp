@@ -67,6 +67,7 @@ receipt durable_queue::accept(new_message offered) {
     return given.get();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): `done` is passed as `accept` takes it
 void durable_queue::look_up(std::string id, std::function<void(lookup)> done) const {
     const bool asked =
         store_.thread_->try_post([name = runtime_->name(), id = std::move(id), done](message_store& store) {

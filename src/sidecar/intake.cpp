@@ -134,7 +134,8 @@ bool intake::read_body(instant now) {
     for (int turn = 0; turn < parts_per_turn; ++turn) {
         const http::body_part part = original_.body.read(body.size());
         counted_bytes_ += part.data.size();
-        if ((unstored_bytes += part.data.size()) > max_unstored_bytes) {
+        const std::size_t in_all = unstored_bytes += part.data.size();
+        if (in_all > max_unstored_bytes) {
             refuse(ending::overloaded, "too many large messages are arriving at once");
         } else if (part.state == http::progress::broken || counted_bytes_ > queue_->settings.options.max_message) {
             refuse(ending::too_large);

@@ -12,10 +12,10 @@ namespace seawall::sidecar {
 namespace {
 
 // Gives the stored body, and is never written to.
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is final
 class absent_caller final : public http::server_stream {
 public:
     absent_caller(http::peer from, std::string_view body) : from_{std::move(from)}, unread_{body} {}
-    virtual ~absent_caller() = default;
 
     const http::peer& caller() const override { return from_; }
     http::body_part read_body(http::field_list&) override {

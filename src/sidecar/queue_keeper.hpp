@@ -14,7 +14,7 @@
 
 namespace seawall::sidecar {
 
-class worker;
+class worker;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 
 // Not thread-safe.
 class queue_keeper {
