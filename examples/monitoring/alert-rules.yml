@@ -79,6 +79,18 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} cannot fetch its key set, so it will not know a new key"}
 
+      - alert: SeawallReplicasMissing
+        expr: seawall_replicas_serving < seawall_replicas_wanted
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.dependency }} has only {{ $value }} replicas serving"}
+
+      - alert: SeawallDiscoveryFailing
+        expr: seawall_discovery_available == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "the endpoints of {{ $labels.dependency }} may be out of date"}
+
       - alert: SeawallFaultsLeftOn
         expr: seawall_injecting_faults == 1
         for: 1h

@@ -153,6 +153,7 @@ struct pipeline_options {
     seawall::balance balance = seawall::balance::least_loaded;
     eject_options eject{};
     fault_options faults{};
+    duration slow_start{};  // a new or returning endpoint gets its full share over this long
 
     bool operator==(const pipeline_options&) const = default;
 };

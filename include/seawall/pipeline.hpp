@@ -38,6 +38,13 @@ struct endpoint_status {
     std::uint64_t attempts = 0;
     std::uint64_t failures = 0;
     bool drained = false;
+    bool healthy = true;
+    double weight = 1;  // of its full share; less during a slow start
+};
+
+struct listed_endpoint {
+    std::string address{};
+    bool healthy = true;
 };
 
 struct pipeline_status {
@@ -105,6 +112,10 @@ public:
     // A drained endpoint gets no new attempts. False, and nothing changes, if there is no such endpoint or if too few
     // would be left for a call.
     [[nodiscard]] bool drain_endpoint(std::string_view address, toggle state) const;
+
+    // For a list that is discovered or checked. From now on it replaces the options' `endpoints`, and a call is refused
+    // while none is healthy. An endpoint that stays keeps its record. Of a repeated address, the first counts.
+    void set_endpoints(const std::vector<listed_endpoint>& listed) const;
 
     // Whether the dependency is turning work away, so that optional work is best skipped.
     [[nodiscard]] bool overloaded() const;

@@ -10,6 +10,7 @@
 
 #include "admin/access.hpp"
 #include "admin/replies.hpp"
+#include "admin/upkeep.hpp"
 #include "telemetry/guard_metrics.hpp"
 #include "telemetry/journal.hpp"
 
@@ -91,8 +92,8 @@ std::optional<net::response> act_on_dependency(const net::request& request, cons
     const std::vector<std::string> parts(url->segments().begin(), url->segments().end());
     if (parts.size() < 4 || parts[0] != "api" || parts[1] != "dependencies") return std::nullopt;
     const std::string& what = parts[3];
-    const bool known =
-        parts.size() == 4 ? what == "breaker" || what == "faults" : parts.size() == 5 && what == "endpoints";
+    const bool known = parts.size() == 4 ? what == "breaker" || what == "faults" || what == "restart"
+                                         : parts.size() == 5 && what == "endpoints";
     if (!known) return std::nullopt;
     if (auto refusal = refuse_action(request)) return refusal;
 
@@ -100,6 +101,7 @@ std::optional<net::response> act_on_dependency(const net::request& request, cons
     const auto target = std::ranges::find(pipelines, parts[2], &pipeline::name);
     if (target == pipelines.end())
         return problem_reply(404, "no_dependency", "the policy has no dependency of this name");
+    if (what == "restart") return restart_replicas(sidecar, parts[2]);
     const dependency_action asked{sidecar.journal(), *target, request.body};
     if (what == "breaker") return asked.force_breaker();
     return what == "faults" ? asked.switch_faults() : asked.drain_endpoint(parts[4]);

@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "admin/upkeep.hpp"
 #include "config/policy.hpp"
 #include "config/text.hpp"
 
@@ -152,6 +153,11 @@ public:
     std::vector<concern> run() && {
         examine_process();
         for (const auto& [name, status] : taken_.dependencies) examine_dependency(name, status);
+        for (std::size_t index = 0; index < taken_.upkeep.size(); ++index) {
+            const auto& [name, status] = taken_.dependencies[index];
+            for (concern& each : about_upkeep(name, status, taken_.upkeep[index]))
+                add(part::dependency, name, std::move(each));
+        }
         for (std::size_t index = 0; index < taken_.queues.size(); ++index) {
             const auto& [name, status] = taken_.queues[index];
             for (concern& each : about_queue(taken_.policy->queues[index], status))
@@ -175,7 +181,7 @@ private:
     }
 
     void examine_process() {
-        if (!taken_.ready) {
+        if (taken_.draining) {
             found_.push_back({.what = "Seawall is shutting down",
                               .doing = "It finishes the requests that are in flight.",
                               .advice = "Send its traffic elsewhere."});

@@ -64,6 +64,27 @@ void add_tls(exposition& out, const sidecar::tls_status& status) {
     out.gauge("tls_expiry_timestamp_seconds", "When Seawall's own certificate expires.", whose, status.expiry);
 }
 
+void add_upkeep_metrics(exposition& out, const labels& dependency, const sidecar::upkeep_status& status) {
+    if (const auto& health = status.health) {
+        out.counter("health_checks_total", "Health checks made.", dependency, health->checks);
+        out.counter("health_check_failures_total", "Health checks that failed.", dependency, health->failures);
+    }
+    if (const auto& found = status.discovery) {
+        out.gauge("discovery_available", "1 while the last look-up gave a list.", dependency,
+                  found->updated && found->fault.empty());
+        out.counter("discovery_failures_total", "Look-ups that gave no list.", dependency, found->failures);
+    }
+    if (const auto& run = status.run) {
+        out.gauge("replicas_wanted", "Replicas that should run.", dependency, run->wanted);
+        out.gauge("replicas_serving", "Replicas that take calls.", dependency, run->serving);
+        out.gauge("replicas_given_up", "Replicas that are no longer restarted.", dependency, run->given_up);
+        out.counter("replica_restarts_total", "Replicas restarted after a failure.", dependency, run->restarts);
+    }
+    if (const auto& held = status.quarantine)
+        out.counter("diverted_requests_total", "Requests sent to a dependency's quarantine.", dependency,
+                    held->diverted);
+}
+
 void add_pressure(exposition& out, const pressure_status& status) {
     const auto& [memory, descriptors] = status.reading;
     out.gauge("memory_used_bytes", "Resident memory, without mapped files.", {}, memory.used);
@@ -104,6 +125,8 @@ std::string metrics_text(const snapshot& taken) {
     for (const auto& [name, counts] : taken.routes) add_route(out, label("route", name), counts);
     add_route(out, label("route", ""), taken.unrouted);
     for (const auto& [name, status] : taken.dependencies) add_pipeline(out, label("dependency", name), status);
+    for (std::size_t index = 0; index < taken.upkeep.size(); ++index)
+        add_upkeep_metrics(out, label("dependency", taken.dependencies[index].name), taken.upkeep[index]);
     for (const auto& [name, status] : taken.bulkheads)
         add_bulkhead(out, "shared_bulkhead", label("bulkhead", name), status);
     for (const auto& [name, status] : taken.limits) add_limit(out, label("limit", name), status);

@@ -10,7 +10,7 @@
 namespace seawall::admin {
 
 std::vector<std::string> reloader::apply() {
-    if (!sidecar_.ready()) return {"Seawall is shutting down"};
+    if (sidecar_.draining()) return {"Seawall is shutting down"};
     try {
         sidecar_.reload(load_());
         return {};

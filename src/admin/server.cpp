@@ -65,7 +65,8 @@ net::response server::answer(const net::request& request) const {
     const std::string_view path = request.path();
     if (path == "/healthz" || path == "/readyz") {
         if (auto refusal = refuse_unless_reading(request)) return std::move(*refusal);
-        return path == "/healthz" || sidecar_.ready() ? text_reply(200, "ok") : text_reply(503, "draining");
+        return path == "/healthz" || sidecar_.ready() ? text_reply(200, "ok")
+                                                      : text_reply(503, sidecar_.draining() ? "draining" : "starting");
     }
     if (auto refusal = refuse_access(request, token_)) return std::move(*refusal);
 

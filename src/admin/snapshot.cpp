@@ -11,6 +11,7 @@ namespace seawall::admin {
 snapshot take_snapshot(const sidecar::server& sidecar) {
     const sidecar::server_view view = sidecar.view();
     snapshot taken{.ready = sidecar.ready(),
+                   .draining = sidecar.draining(),
                    .connections = view.connections,
                    .listeners = sidecar.listeners(),
                    .unrouted = view.unrouted,
@@ -35,6 +36,7 @@ snapshot take_snapshot(const sidecar::server& sidecar) {
             taken.brownouts.push_back({guards.name(), view.brownouts[index]->skipped_share(guards.overloaded(), now)});
     }
     taken.pressure = view.pressure;
+    taken.upkeep = view.upkeep;
     taken.store = view.store;
     taken.tls = view.tls;
     for (std::size_t index = 0; index < view.queues.size(); ++index) {

@@ -24,6 +24,7 @@ struct named {
 
 struct snapshot {
     bool ready = false;
+    bool draining = false;
     std::size_t connections = 0;
     std::vector<sidecar::bound_listener> listeners{};
     std::vector<named<pipeline_status>> dependencies{};  // an endpoint is only HOST:PORT; its path may be a secret
@@ -36,6 +37,7 @@ struct snapshot {
     std::vector<sidecar::request_counts> attempts{};                // the latency of each dependency's
     std::vector<std::vector<sidecar::limited_key>> most_limited{};  // by each limit
     std::shared_ptr<const config::policy> policy{};                 // for names and bounds; it does hold secrets
+    std::vector<sidecar::upkeep_status> upkeep{};                   // of each dependency
     reload_status reloads{};
     std::vector<named<double>> brownouts{};  // the share of optional requests that each dependency is spared
     pressure_status pressure{};

@@ -6,6 +6,7 @@
 #include "admin/queues.hpp"
 #include "admin/replies.hpp"
 #include "admin/snapshot.hpp"
+#include "admin/upkeep.hpp"
 #include "config/text.hpp"
 
 namespace seawall::admin {
@@ -42,6 +43,8 @@ json::object as_json(const endpoint_status& endpoint) {
             {"in_flight", endpoint.in_flight},
             {"ejected_for_ms", in_milliseconds(endpoint.ejected_for)},
             {"drained", endpoint.drained},
+            {"healthy", endpoint.healthy},
+            {"weight", endpoint.weight},
             {"attempts", endpoint.attempts},
             {"failures", endpoint.failures}};
 }
@@ -142,11 +145,14 @@ json::object status_json(const snapshot& taken) {
                                    {"failed", each.failed},
                                    {"expires", each.expiry == 0 ? json::value() : json::value(each.expiry)}});
     }
+    json::object dependencies = as_json(taken.dependencies);
+    for (std::size_t index = 0; index < taken.upkeep.size(); ++index)
+        add_upkeep(dependencies.at(taken.dependencies[index].name).as_object(), taken.upkeep[index]);
     return {{"ready", taken.ready},
             {"connections", taken.connections},
             {"reloads", as_json(taken.reloads)},
             {"listeners", std::move(listeners)},
-            {"dependencies", as_json(taken.dependencies)},
+            {"dependencies", std::move(dependencies)},
             {"limits", as_json(taken.limits)},
             {"bulkheads", as_json(taken.bulkheads)},
             {"brownouts", std::move(brownouts)},

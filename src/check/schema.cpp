@@ -78,7 +78,6 @@ object section_schema(const shape& section) {
     object properties;
     array needed;
     for (const shape& row : section.parts) {
-        if (row.is == shape::form::unsupported) continue;
         object property = schema_of(row);
         property["description"] =
             fmt::format("{}{}", row.help, row.initial.empty() ? "" : " Default: " + row.initial + ".");

@@ -77,7 +77,6 @@ private:
     void write_section(const config::shape& section, const std::string& path, const std::string& indent) {
         std::vector<std::string_view> others;
         for (const config::shape& row : section.parts) {
-            if (row.is == config::shape::form::unsupported) continue;
             const std::string inner = fmt::format("{}{}{}", path, path.empty() ? "" : ".", row.key);
             const starter_value* chosen = value_under(inner);
             const std::string_view initial = written_default(row);

@@ -14,7 +14,9 @@ void add_demo(CLI::App& app, exit_status& status);
 void add_drill(CLI::App& app, exit_status& status);
 void add_evil(CLI::App& app, exit_status& status);
 void add_queue(CLI::App& app, exit_status& status);
+void add_restart(CLI::App& app, exit_status& status);
 void add_run(CLI::App& app, exit_status& status);
+void add_stand_in(CLI::App& app, exit_status& status);
 void add_status(CLI::App& app, exit_status& status);
 
 }  // namespace seawall::cli

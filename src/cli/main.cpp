@@ -4,9 +4,12 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "supervisor/warden.hpp"
 
 int main(int argc, char** argv) {
     using namespace seawall::cli;
+
+    if (argc == 1 && argv[0] == seawall::supervisor::warden_name) seawall::supervisor::run_warden();
 
     // A peer that hangs up must be an error on that write, not the end of the process.
     std::signal(SIGPIPE, SIG_IGN);
@@ -22,10 +25,12 @@ int main(int argc, char** argv) {
     add_status(app, status);
     add_actions(app, status);
     add_queue(app, status);
+    add_restart(app, status);
     add_check(app, status);
     add_demo(app, status);
     add_drill(app, status);
     add_evil(app, status);
+    add_stand_in(app, status);
 
     try {
         app.parse(argc, argv);

@@ -39,9 +39,8 @@ bool is_map_or_empty(const input& from) {
 
 void refuse_unknown_key(const input& parent, const input& entry, const std::vector<key>& keys) {
     std::vector<std::string> known;
-    for (const key& row : keys) {
-        if (row.value.shape.is != form::unsupported) known.emplace_back(row.name);
-    }
+    known.reserve(keys.size());
+    for (const key& row : keys) known.emplace_back(row.name);
     const std::string suggestion = nearest(entry.key(), known);
     if (suggestion.empty()) {
         return entry.refuse_key(fmt::format("unknown key; the keys here are {}", fmt::join(known, ", ")));
@@ -51,21 +50,16 @@ void refuse_unknown_key(const input& parent, const input& entry, const std::vect
 }
 
 void read_section(const input& from, const std::vector<key>& keys) {
-    bool understood = true;
     for (const input& entry : from.entries()) {
         const auto row = std::ranges::find(keys, entry.key(), &key::name);
         if (row == keys.end()) {
             refuse_unknown_key(from, entry, keys);
-        } else if (row->value.shape.is == form::unsupported) {
-            entry.refuse_key(literal(row->name) + " is not supported by this version of Seawall");
-            understood = false;
         } else {
             read_value(entry, row->value);
         }
     }
-    // An unsupported key may stand for a required one.
     for (const key& row : keys) {
-        if (!row.required || from.has(row.name) || !understood) continue;
+        if (!row.required || from.has(row.name)) continue;
         from.found().add(from.path_of(row.name), literal(row.name) + " is required");
     }
 }
@@ -143,10 +137,6 @@ binding section(std::vector<key> keys) {
                 read_section(from, keys);
                 return true;
             }};
-}
-
-key unsupported(std::string_view name) {
-    return {.name = name, .value = {.shape = {.is = form::unsupported}}};
 }
 
 binding list(shape item, std::function<void()> start, std::function<binding()> add) {

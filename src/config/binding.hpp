@@ -21,7 +21,7 @@ namespace seawall::config {
 
 // What may be written in one place of a file.
 struct shape {
-    enum class form { scalar, word, list, map, section, either, unsupported };
+    enum class form { scalar, word, list, map, section, either };
 
     form is = form::scalar;
     std::string_view type{};      // a scalar's, such as "duration"; or the word itself
@@ -101,9 +101,6 @@ binding either(std::vector<binding> alternatives);
 
 // A map with these keys and no others.
 binding section(std::vector<key> keys);
-
-// A key that is reserved for a feature which this version lacks.
-key unsupported(std::string_view name);
 
 // `start` runs once; `add` gives the binding for each further item or entry.
 binding list(shape item, std::function<void()> start, std::function<binding()> add);

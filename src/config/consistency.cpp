@@ -43,9 +43,11 @@ void check_addresses(const policy& loaded, report& found) {
 
 void check_has_endpoints(const policy& loaded, const std::string& name, const std::string& path, report& found) {
     const dependency* target = find_named(loaded.dependencies, name);
-    if (target == nullptr || !target->endpoints.empty()) return;
+    if (target == nullptr || target->assumed_endpoints() > 0) return;
     const std::string home = "dependencies." + name;
-    if (found.is_faulty(home) || found.is_faulty(home + ".endpoints")) return;
+    for (const char* key : {"", ".endpoints", ".discover", ".run"}) {
+        if (found.is_faulty(home + key)) return;
+    }
     found.add(path, fmt::format("the dependency {} has no `endpoints` to send to", quote(name)));
 }
 
@@ -125,10 +127,25 @@ void check_queues(const policy& loaded, report& found) {
 void check_tls(const policy& loaded, report& found) {
     for (const dependency& each : loaded.dependencies) {
         const std::string path = "dependencies." + each.name;
-        if (!each.tls.given || each.endpoints.empty() || std::ranges::any_of(each.endpoints, &endpoint::secure))
+        if (!each.tls.given || each.assumed_endpoints() == 0 || each.may_find_https() ||
+            std::ranges::any_of(each.endpoints, &endpoint::secure))
             continue;
         if (each.endpoints.size() != each.options.endpoints.size()) continue;
         found.add(path + ".tls", "`tls` has no effect, because no endpoint starts with https:// or tls://");
+    }
+}
+
+void check_upkeep(const policy& loaded, report& found) {
+    for (const dependency& each : loaded.dependencies) {
+        const std::string path = "dependencies." + each.name;
+        if (each.run && (each.discover || !each.endpoints.empty()))
+            found.add(path + ".run", "`run` makes the endpoints, so it cannot go with `endpoints` or `discover`");
+        if (each.is_dynamic() && each.options.quorum > 0)
+            found.add(path + ".quorum", "`quorum` needs a fixed list of `endpoints`");
+        if (each.quarantine.to.empty() || found.is_faulty(path + ".run")) continue;
+        if (!each.run) found.add(path + ".quarantine", "`quarantine` needs `run`, since only then are failures seen");
+        if (each.quarantine.to == each.name) found.add(path + ".quarantine", "this is the dependency itself");
+        check_has_endpoints(loaded, each.quarantine.to, path + ".quarantine", found);
     }
 }
 
@@ -157,6 +174,7 @@ void check_consistency(policy& loaded, report& found) {
     check_tcp_dependencies(loaded, found);
     check_routes(loaded, found);
     check_queues(loaded, found);
+    check_upkeep(loaded, found);
     check_tls(loaded, found);
     check_identity(loaded, found);
 }

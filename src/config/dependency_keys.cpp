@@ -194,7 +194,13 @@ binding dependency_keys(dependency& into, const defined_names& names) {
     return section({
         {"endpoints", endpoint_list(into),
          "`http://` or `https://` URLs, each with an optional base path, or `unix:PATH`. For plain TCP: `tcp://`, "
-         "`tls://` or `tcp+unix:PATH`. Needed if a route sends here."},
+         "`tls://` or `tcp+unix:PATH`. A route needs these, `discover` or `run`."},
+        {"discover", discover_keys(into.discover), "Finds the endpoints, and follows their changes."},
+        {"run", run_keys(into.run), "Starts the endpoints as child processes, and keeps them running."},
+        {"quarantine", quarantine_keys(into.quarantine, names),
+         "With `run`: the dependency that gets the requests which kill or hang replicas."},
+        {"health", health_keys(into.health), "Checks each endpoint, and sends only to those that pass."},
+        {"slow_start", delay(options.slow_start), "A new or returning endpoint gets its full share over this long."},
         {"balance",
          choice(options.balance, {{"least-loaded", balance::least_loaded},
                                   {"round-robin", balance::round_robin},
@@ -230,7 +236,6 @@ binding dependency_keys(dependency& into, const defined_names& names) {
         {"facts", fact_keys(into.facts), "What is known of it, for `seawall check` and `seawall simulate`."},
         waiver_key(into.waivers),
         {"faults", fault_keys(options.faults), "Faults to inject, for rehearsing an outage."},
-        unsupported("health"),
     });
 }
 

@@ -146,6 +146,11 @@ binding media_type(std::string& into) {
                   });
 }
 
+std::optional<endpoint> endpoint_at(std::string_view url) {
+    endpoint parsed;
+    return read_endpoint(url, parsed).empty() ? std::optional{parsed} : std::nullopt;
+}
+
 binding cidr(network& into) {
     return scalar("CIDR", "an IP address or a CIDR (such as 10.0.0.0/8)", "",
                   [&into](const std::string& written, const input&) {

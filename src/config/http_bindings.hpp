@@ -9,6 +9,9 @@
 
 namespace seawall::config {
 
+// Nothing if an endpoint cannot have this URL.
+std::optional<endpoint> endpoint_at(std::string_view url);
+
 binding listen_address(net::address& into);
 // The same, or unix:PATH.
 binding listen_address_or_path(net::address& into);

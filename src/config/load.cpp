@@ -45,6 +45,11 @@ policy load_file(const std::filesystem::path& file, unset_variables unset) {
         if (!path->empty()) *path = folder / *path;
     }
     anchor_paths(loaded.telemetry, folder);
+    for (dependency& each : loaded.dependencies) {
+        if (each.run) each.run->launch.folder = folder / each.run->launch.folder;
+        if (each.discover && each.discover->from == discovery_settings::source::file)
+            each.discover->name = folder / each.discover->name;
+    }
     return loaded;
 }
 

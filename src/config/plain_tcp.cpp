@@ -66,11 +66,15 @@ void check_tcp_route(const policy& loaded, const route& checked, const std::stri
 
 void check_tcp_dependencies(policy& loaded, report& found) {
     for (dependency& each : loaded.dependencies) {
-        each.tcp = std::ranges::any_of(each.endpoints, &endpoint::tcp);
+        each.tcp = std::ranges::any_of(each.endpoints, &endpoint::tcp) || (each.discover && each.discover->finds_tcp());
         if (!each.tcp) continue;
         const std::string home = "dependencies." + each.name;
         if (std::ranges::any_of(each.endpoints, [](const endpoint& one) { return !one.tcp && !one.url.empty(); }))
             found.add(home + ".endpoints", "the endpoints of a dependency are all HTTP or all TCP");
+        if (each.discover && !each.discover->finds_tcp())
+            found.add(home + ".discover", "needs `scheme: tcp` or `tls`, like the `endpoints`");
+        if (each.health && !each.health->path.empty())
+            found.add(home + ".health.path", "a check of plain TCP only connects, so it has no `path`");
         refuse_http_keys(
             home,
             {"host", "forwarded", "headers", "idempotency_key", "unprocessed", "max_response", "valid", "protocol",

@@ -21,6 +21,7 @@
 #include "config/facts.hpp"
 #include "config/jwt_settings.hpp"
 #include "config/position.hpp"
+#include "config/run_settings.hpp"
 #include "net/address.hpp"
 #include "net/message.hpp"
 
@@ -144,6 +145,7 @@ struct endpoint {
     std::string base_path{};  // percent-encoded, with no slash at its end; may be empty
     bool secure = false;      // https or tls
     bool tcp = false;
+    std::string server_name{};  // what its certificate must say, if the address was found under a name
 };
 
 enum class host_header { by_scheme, preserve, endpoint };
@@ -171,6 +173,32 @@ struct valid_answer {
     bool json = false;
 };
 
+struct health_settings {
+    std::string path{};  // empty: a check only connects
+    duration every = std::chrono::seconds{2};
+    duration timeout = std::chrono::seconds{2};
+    int failures = 3;
+    int passes = 2;
+};
+
+struct discovery_settings {
+    enum class source { dns, file, consul, eureka };
+    source from = source::dns;
+    std::string name{};      // a DNS name, a path, a service or an application. load_file makes a path absolute
+    std::uint16_t port = 0;  // 0 with a DNS name: it has SRV records
+    std::optional<net::address> resolver{};
+    endpoint registry{};
+    client_tls tls{};  // for the registry
+    net::header_list headers{};
+    std::string tag{};
+    std::string datacenter{};
+    std::optional<duration> every{};
+    std::string scheme = "http";
+    std::string base_path{};
+
+    bool finds_tcp() const { return scheme == "tcp" || scheme == "tls"; }
+};
+
 struct dependency {
     std::string name{};
     pipeline_options options{};         // its `endpoints` are the URLs below; its `bulkhead.within` is empty
@@ -192,6 +220,21 @@ struct dependency {
     bool tcp = false;  // it takes connections, not requests. A route to it has the prefix "/", and is not idempotent
     dependency_facts facts{};
     std::vector<waiver> waivers{};
+    std::optional<health_settings> health{};
+    std::optional<discovery_settings> discover{};  // `endpoints` then serve only until the first list is found
+    std::optional<run_settings> run{};
+    quarantine_settings quarantine{};
+
+    bool is_dynamic() const { return discover || run; }
+    bool may_find_https() const {
+        return discover && (discover->scheme == "https" || discover->scheme == "tls" ||
+                            discover->from == discovery_settings::source::file);
+    }
+    // For a tool that stands in for them. A discovered list is taken to have two.
+    std::size_t assumed_endpoints() const {
+        if (run) return run->replicas.least;
+        return discover && endpoints.empty() ? 2 : endpoints.size();
+    }
 };
 
 struct queue_settings {

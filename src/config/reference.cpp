@@ -25,7 +25,6 @@ std::string type_in_words(const shape& value) {
 
 struct reference_page {
     std::string tables;
-    std::vector<std::string> unsupported;
 
     // Every section at or under `value` gets a table, in the order of the keys.
     void describe(const shape& value, const std::string& path) {
@@ -41,12 +40,8 @@ struct reference_page {
         tables += fmt::format("### {}\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n",
                               path.empty() ? "Top level" : literal(path));
         for (const shape& row : section.parts) {
-            if (row.is == shape::form::unsupported) {
-                unsupported.push_back(literal(path_of(row)));
-            } else {
-                tables += fmt::format("| `{}` | {} | {} | {} |\n", row.key, type_in_words(row),
-                                      row.required ? "required" : row.initial, row.help);
-            }
+            tables += fmt::format("| `{}` | {} | {} | {} |\n", row.key, type_in_words(row),
+                                  row.required ? "required" : row.initial, row.help);
         }
         tables += '\n';
         for (const shape& row : section.parts) describe(row, path_of(row));
@@ -64,8 +59,8 @@ shape policy_shape() {
 std::string reference_tables() {
     reference_page page;
     page.describe(policy_shape(), "");
-    return fmt::format("{}### Reserved keys\n\nThese are refused as not supported:\n{}.\n", page.tables,
-                       fmt::join(page.unsupported, ",\n"));
+    page.tables.pop_back();
+    return page.tables;
 }
 
 }  // namespace seawall::config

@@ -50,8 +50,12 @@ std::vector<std::string*> tls_paths(policy& loaded) {
         paths.insert(paths.end(), {&each.tls->own.cert, &each.tls->own.key, &each.tls->client_ca_file});
         for (certificate& other : each.tls->others) paths.insert(paths.end(), {&other.cert, &other.key});
     }
-    for (dependency& each : loaded.dependencies)
+    for (dependency& each : loaded.dependencies) {
         paths.insert(paths.end(), {&each.tls.own.cert, &each.tls.own.key, &each.tls.ca_file});
+        if (!each.discover) continue;
+        client_tls& registry = each.discover->tls;
+        paths.insert(paths.end(), {&registry.own.cert, &registry.own.key, &registry.ca_file});
+    }
     return paths;
 }
 

@@ -45,6 +45,7 @@ void check_endpoints(checker& check, const pipeline_options& options) {
     for (const std::string& address : options.endpoints) {
         check.that(seen.insert(address).second, "endpoints", "lists " + address + " twice");
     }
+    check.delay("slow_start", options.slow_start);
     check.count("eject.failures", options.eject.failures, 1);
     check.period("eject.out_for", options.eject.out_for);
     check.share("eject.at_most", options.eject.at_most);

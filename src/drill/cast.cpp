@@ -51,9 +51,15 @@ void cast::direct(proxied& actor, const scenario::conduct& conduct) {
     actor.proxy->set_toxics(toxics);
 }
 
+void cast::strike(const scenario::fault& step) {
+    const replica_set replicas{sandbox_->sidecar().admin, step.dependency};
+    if (step.action == scenario::action::upgrade) return replicas.upgrade();
+    replicas.kill(step.endpoint, random_);
+}
+
 void cast::collect_arrivals() {
     for (auto& [name, replicas] : *servers_) {
-        for (auto& server : replicas) log_.add(server.take_arrivals());
+        for (auto& server : replicas) log_.add(take_calls(server));
     }
 }
 

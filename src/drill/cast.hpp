@@ -8,6 +8,7 @@
 
 #include "drill/drill.hpp"
 #include "drill/journal.hpp"
+#include "drill/replicas.hpp"
 #include "drill/sandbox.hpp"
 #include "evil/fault_proxy.hpp"
 #include "net/io.hpp"
@@ -23,6 +24,9 @@ public:
     // Makes each dependency act as the script says for this time.
     void direct(duration time);
 
+    // Kills a replica, or begins an upgrade.
+    void strike(const scenario::fault& step);
+
     void collect_arrivals();
 
 private:
@@ -36,6 +40,7 @@ private:
     const scenario::script& script_;
     const config::policy* file_;
     std::uint64_t seed_;
+    random_source random_{seed_};
     journal& log_;
     std::optional<sandbox> sandbox_;
     std::map<std::string, std::vector<evil::server>> named_servers_;

@@ -17,6 +17,10 @@ std::span<const gate_definition> gate_definitions() {
         {"queue", scope::queue, check_queue, "everything accepted during an outage is delivered after it"},
         {"shedding", scope::dependency, check_shedding, "excess load is refused, and the rest is served"},
         {"priority", scope::dependency, check_priority, "under overload, high priority is served first"},
+        {"kill", scope::dependency, check_kill, "a replica that is killed is replaced, and no caller notices"},
+        {"upgrade", scope::dependency, check_upgrade, "a rolling restart under load fails no call"},
+        {"network", scope::dependency, check_network,
+         "calls go round a cut in the network, and return when it is mended"},
         {"metrics", scope::route, check_metrics, "each guard action shows in the metrics"},
         {"memory", scope::process, check_memory, "memory stays level", false},
     });

@@ -37,6 +37,9 @@ void check_limits(const trial& asked, report::gate& finding);
 void check_queue(const trial& asked, report::gate& finding);
 void check_shedding(const trial& asked, report::gate& finding);
 void check_priority(const trial& asked, report::gate& finding);
+void check_kill(const trial& asked, report::gate& finding);
+void check_upgrade(const trial& asked, report::gate& finding);
+void check_network(const trial& asked, report::gate& finding);
 void check_metrics(const trial& asked, report::gate& finding);
 void check_memory(const trial& asked, report::gate& finding);
 

@@ -111,7 +111,7 @@ void rig::collect() {
     }
     for (auto& [name, replicas] : sandbox_.stand_ins()) {
         for (auto& each : replicas) {
-            const auto latest = each.take_arrivals();
+            const auto latest = take_calls(each);
             log_.add(latest);
             for (const auto& one : latest) {
                 arrivals_.insert(std::ranges::upper_bound(arrivals_, one.at, {}, &evil::arrival::at), one);

@@ -30,6 +30,7 @@ public:
     journal& log() { return log_; }
 
     // These act on every endpoint of the policy's first dependency.
+    std::vector<evil::server>& endpoints();
     void behave(evil::behaviour kind);
     void tune(const evil::tuning& settings);
     std::size_t open_connections();
@@ -68,7 +69,6 @@ private:
         drill::results results{};
     };
 
-    std::vector<evil::server>& endpoints();
     void collect();
 
     config::policy policy_;

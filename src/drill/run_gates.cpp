@@ -11,6 +11,7 @@
 
 #include "drill/drill.hpp"
 #include "drill/gates.hpp"
+#include "drill/sandbox.hpp"
 #include "drill/scaling.hpp"
 #include "drill/stall_meter.hpp"
 #include "report/wording.hpp"
@@ -70,6 +71,12 @@ config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
         if (std::exchange(guards.faults.enabled, off) == on)
             notes.push_back("Fault injection was off for " + name + ".");
         if (dependency.tcp) notes.push_back(name + " is plain TCP. An HTTP request stood in for each connection.");
+        // These would take a failing stand-in away from the guard under test. The gates that test them put them back.
+        fix_endpoints(dependency);
+        dependency.run.reset();
+        dependency.health.reset();
+        dependency.quarantine = {};
+        guards.slow_start = {};
         if (dependency.endpoints.empty()) dependency.endpoints.resize(std::max(guards.quorum, 1));
         if (std::ranges::count(policy.routes, name, &config::route::to) == 0) {
             policy.routes.push_back(under_own_prefix({.listener = policy.listeners.front().name, .to = name}, name));

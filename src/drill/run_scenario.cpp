@@ -53,7 +53,12 @@ private:
     void mark_faults(duration time) {
         const auto acts = [time](const scenario::fault& each) { return each.acts_at(time); };
         for (const auto& each : script_.faults) {
-            if (each.at == time) {
+            if (each.at == time && each.lasts == duration{}) {
+                log_.fault_begins(each.dependency +
+                                  (each.action == scenario::action::kill ? ": a replica is killed" : ": upgrade"));
+                actors_.strike(each);
+                if (std::ranges::none_of(script_.faults, acts)) log_.fault_ends(each.dependency + " may recover");
+            } else if (each.at == time) {
                 const auto kind = each.change.behaviour;
                 log_.fault_begins(fmt::format("{}: {}", each.dependency, kind ? name_of(*kind) : "degraded"));
             } else if (each.lasts && each.at + *each.lasts == time && std::ranges::none_of(script_.faults, acts)) {

@@ -14,6 +14,12 @@
 
 namespace seawall::drill {
 
+// What has arrived since the last time, without the health checks.
+std::vector<evil::arrival> take_calls(evil::server& stand_in);
+
+// Makes a place for each stand-in among its `endpoints`, so that nothing need be discovered.
+void fix_endpoints(config::dependency& dependency);
+
 class sandbox {
 public:
     // Each stand-in starts as a healthy service, with a seed of its own that follows from the one in `servers`.

@@ -32,7 +32,7 @@ void pipeline_state::reconfigure(const pipeline_options& fresh) {
     breaker.reconfigure(breaking);
     budget.reconfigure(fresh.retry);
     pacer.reconfigure(fresh.rate);
-    balancer.reconfigure(fresh);
+    balancer.reconfigure(fresh, clock.now());
 
     auto replaced = std::make_shared<const pipeline_options>(fresh);
     const std::scoped_lock lock{options_mutex_};
@@ -92,6 +92,10 @@ void pipeline::inject_faults(toggle state) const {
 
 bool pipeline::drain_endpoint(std::string_view address, toggle state) const {
     return state_->balancer.drain(address, state == on, std::max(1, state_->current_options()->quorum));
+}
+
+void pipeline::set_endpoints(const std::vector<listed_endpoint>& listed) const {
+    state_->balancer.set_endpoints(listed, state_->clock.now());
 }
 
 bool pipeline::overloaded() const {

@@ -17,7 +17,11 @@ struct server::state {
 
     void begin(behaviour kind) {
         if (current && current->kind() == kind) return;
-        if (listener) listener->close();
+        if (listener && listener->is_open()) {
+            // A child that is being started may hold a copy, which would go on listening.
+            ::shutdown(listener->native_handle(), SHUT_RDWR);
+            listener->close();
+        }
         for (const auto& peer : std::exchange(open, {})) peer->reset();
         current = std::make_shared<stage>(kind, books);
         if (kind == behaviour::refuses) return;

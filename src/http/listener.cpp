@@ -45,7 +45,7 @@ listener::listener(loop& owner, const address& where, receiver on_accept)
 }
 
 listener::~listener() {
-    loop_.forget(*this);
+    loop_.forget(file_, *this);
     if (!bound_.path.empty()) ::unlink(bound_.path.c_str());
 }
 

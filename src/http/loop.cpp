@@ -80,7 +80,9 @@ bool loop::control(int operation, const descriptor& file, watcher& target) {
     return ::epoll_ctl(epoll_.get(), operation, file.get(), &interest) == 0;
 }
 
-void loop::forget(const watcher& target) {
+void loop::forget(const descriptor& file, const watcher& target) {
+    // Closing is not enough: a child that is being started holds a copy of every descriptor for a moment.
+    if (file) ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, file.get(), nullptr);
     for (epoll_event& event : undelivered_) {
         if (event.data.ptr == &target) event.data.ptr = nullptr;
     }

@@ -106,11 +106,11 @@ public:
     // When the current event or timer began.
     instant now() const { return now_; }
 
-    // False, with errno set, if the kernel refuses. Closing the descriptor and calling `forget` ends the watch.
+    // False, with errno set, if the kernel refuses. `forget` must come before the descriptor is closed.
     bool watch(const descriptor& file, watcher& target);
     // Moves the watch to another target, which then hears how things stand.
     bool rewatch(const descriptor& file, watcher& target);
-    void forget(const watcher& target);
+    void forget(const descriptor& file, const watcher& target);
     // Books `write_behind`, and then `on_events`, for the end of this batch. False if there is no batch to wait for.
     bool write_later(watcher& target);
 

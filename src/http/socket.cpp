@@ -58,7 +58,7 @@ socket::socket(socket& earlier, observer& target) : socket{std::move(earlier)} {
 
 socket::~socket() {
     if (tls_) close_secured();
-    loop_.forget(*this);
+    loop_.forget(file_, *this);
 }
 
 bool socket::receive() {

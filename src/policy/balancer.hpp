@@ -25,6 +25,11 @@ struct endpoint {
     std::uint64_t attempts = 0;
     std::uint64_t failures = 0;
     bool drained = false;
+    bool healthy = false;
+    instant warming_since = instant::min();
+    double turns = 0;
+
+    [[nodiscard]] bool is_usable() const { return healthy && !drained; }
 };
 
 // Thread-safe.
@@ -37,7 +42,8 @@ public:
 
     explicit balancer(listener on_event) : on_event_{std::move(on_event)} {}
 
-    void reconfigure(const pipeline_options& options);
+    void reconfigure(const pipeline_options& options, instant now);
+    void set_endpoints(const std::vector<listed_endpoint>& listed, instant now);
 
     [[nodiscard]] bool empty() const { return empty_.load(std::memory_order_relaxed); }
 
@@ -54,8 +60,14 @@ public:
     std::vector<endpoint_status> status(instant now);
 
 private:
-    std::optional<std::size_t> best_outside(std::uint64_t tried);
-    std::ptrdiff_t undrained() const;
+    void relist(const std::vector<listed_endpoint>& listed, instant now);
+    void end_ejections();
+    double weight_of(const endpoint& target, instant now) const;
+    void grant_turns(instant now);
+    std::optional<std::size_t> best_outside(std::uint64_t tried, bool needs_turn);
+    bool within_cap(std::ptrdiff_t out) const;
+    std::ptrdiff_t usable() const;
+    std::ptrdiff_t ejected(instant now) const;
     bool should_eject(const endpoint& target, instant now) const;
 
     std::atomic<bool> empty_{true};
@@ -64,6 +76,8 @@ private:
     std::vector<std::shared_ptr<endpoint>> endpoints_;
     balance balance_ = balance::least_loaded;
     eject_options eject_;
+    duration slow_start_{};
+    bool listed_elsewhere_ = false;
     std::size_t cursor_ = 0;
 };
 

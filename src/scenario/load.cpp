@@ -129,7 +129,10 @@ binding fault_keys(fault& into, const std::vector<std::string>& dependencies) {
         {{"at", config::delay(into.at), "When it begins.", required},
          {"for", config::period(into.lasts), "How long it lasts."},
          {"dependency", config::name_from("dependencies", dependencies, into.dependency), "What it hits.", required},
-         {"endpoint", config::count(into.endpoint, 1), "Hits only this endpoint, counted from 1."}});
+         {"endpoint", config::count(into.endpoint, 1), "Hits only this endpoint, counted from 1."},
+         {"action",
+          config::choice(into.action, {{"kill", action::kill}, {"upgrade", action::upgrade}, {"cut", action::cut}}),
+          "Kills a replica, restarts them all in turn, or cuts the network."}});
 }
 
 binding expectation_keys(expectations& into) {
@@ -213,14 +216,36 @@ void check_dependencies(const script& loaded, const config::policy* policy, conf
     }
 }
 
+void settle_actions(script& loaded, const config::policy* policy, config::report& found) {
+    for (std::size_t index = 0; index < loaded.faults.size(); ++index) {
+        fault& each = loaded.faults[index];
+        const auto path = fmt::format("faults[{}].action", index);
+        if (each.action == action::none) continue;
+        if (each.change.behaviour) found.add(path, "cannot go with `behaviour`");
+        if (each.action == action::cut) {
+            const auto* described = config::find_named(loaded.dependencies, each.dependency);
+            const bool proxied = described != nullptr && described->upstream;
+            each.change.behaviour = proxied ? evil::behaviour::silent : evil::behaviour::never_accepts;
+            continue;
+        }
+        if (policy == nullptr || !config::find_named(policy->dependencies, each.dependency)->run)
+            found.add(path, "needs a drill of a policy in which this dependency has `run`");
+        if (each.lasts) found.add(path, "takes no time, so it cannot have `for`");
+        if (each.action == action::upgrade && each.endpoint)
+            found.add(path, "replaces every replica, so it cannot have `endpoint`");
+        each.lasts = duration{};
+    }
+}
+
 void check_faults(const script& loaded, const config::policy* policy, config::report& found) {
     for (std::size_t index = 0; index < loaded.faults.size(); ++index) {
         const auto& each = loaded.faults[index];
         const auto path = fmt::format("faults[{}]", index);
         if (each.at >= loaded.length) found.add(path + ".at", "is not within the scenario's `duration`");
         const auto endpoints =
-            policy != nullptr ? std::ssize(config::find_named(policy->dependencies, each.dependency)->endpoints) : 1;
-        if (each.endpoint > endpoints) found.add(path + ".endpoint", fmt::format("there are only {}", endpoints));
+            policy != nullptr ? config::find_named(policy->dependencies, each.dependency)->assumed_endpoints() : 1;
+        if (std::cmp_greater(each.endpoint.value_or(0), endpoints))
+            found.add(path + ".endpoint", fmt::format("there are only {}", endpoints));
         const auto* described = config::find_named(loaded.dependencies, each.dependency);
         if (described != nullptr && described->upstream) check_fits_proxy(each.change, path, found);
     }
@@ -247,6 +272,7 @@ script load_text(std::string_view text, const std::string& name, const config::p
 
     check_load(loaded, found);
     check_dependencies(loaded, policy, found);
+    settle_actions(loaded, policy, found);
     check_faults(loaded, policy, found);
     found.throw_if_any();
     return loaded;

@@ -59,12 +59,16 @@ struct dependency {
     std::optional<net::address> upstream{};
 };
 
+enum class action { none, kill, upgrade, cut };
+
 struct fault {
     duration at{};
     std::optional<duration> lasts{};  // to the end by default
     std::string dependency{};
     std::optional<int> endpoint{};  // counted from 1; all of them by default
     changes change{};
+    // The loader has made a `cut` into a behaviour. The other two last no time, and only a drill plays them.
+    scenario::action action = action::none;
 
     bool acts_at(duration time) const { return time >= at && (!lasts || time < at + *lasts); }
 };

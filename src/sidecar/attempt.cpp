@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "http/text.hpp"
+#include "sidecar/directory.hpp"
 #include "sidecar/forwarding.hpp"
 #include "sidecar/grpc.hpp"
 #include "sidecar/judgement.hpp"
+#include "supervisor/suspects.hpp"
 
 namespace seawall::sidecar {
 namespace {
@@ -52,6 +54,12 @@ void attempt::start(const step& order) {
     open_in_engine_ = true;
     stage_ = stage::connecting;
     endpoint_ = call_.terms.to->find_endpoint(order.endpoint, order.endpoint_index);
+    if (endpoint_ == nullptr && call_.terms.to->listed) {
+        listed_ = call_.terms.to->listed->find(order.endpoint);
+        endpoint_ = listed_.get();
+        if (!listed_ || !call_.terms.to->can_dial(listed_->settings))
+            return fail({.reason = ending::no_endpoint}, {.verdict = verdict::neutral, .retry = true});
+    }
     // The guards are already those of a newer policy, which this request knows nothing of.
     if (endpoint_ == nullptr) {
         // A stand-in could vote twice.
@@ -87,6 +95,7 @@ instant attempt::wake_at() const {
 
 void attempt::abort() {
     time_head();
+    if (call_.terms.fingerprint != 0) report_unanswered(false);
     const bool understood = stage_ == stage::holding || stage_ == stage::answered;
     report_closed({.verdict = verdict::neutral, .sent = !understood || judged_.sent});
     // An unfinished error is dropped for the sake of a retry, which may yet be refused.
@@ -100,6 +109,7 @@ void attempt::reset() {
     // The engine scores an answer when its body ends, and an error that nobody reads to the end is still an error.
     if (stage_ == stage::answered) report_closed(nobodys_fault);
     hang_up();
+    listed_.reset();
     stage_ = stage::over;
     open_in_engine_ = uploading_ = reached_before_ = more_to_hold_ = false;
     fault_.reset();
@@ -197,6 +207,7 @@ void attempt::accept_head() {
     time_head();
     head_at_ = now();
     if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
+    if (call_.terms.fingerprint != 0 && head_.status < 500) call_.terms.to->suspects->answered(call_.terms.fingerprint);
     judged_ = judge(head_, settings());
     if (call_.original.grpc && head_.status == 200 && is_grpc(head_.fields)) judge_rpc_head();
     judged_.sent |= reached_before_;
@@ -331,6 +342,7 @@ void attempt::fail(problem why, outcome how) {
     time_head();
     why.dependency = settings().name;
     fault_ = why;
+    if (call_.terms.fingerprint != 0 && how.verdict == verdict::failure) report_unanswered(!how.timed_out);
     if (call_.recorder != nullptr && open_in_engine_) call_.recorder->note_error(id(), name_of(why.reason));
     report_closed(how);
     hang_up();
@@ -347,6 +359,14 @@ void attempt::report_closed(outcome how) {
 // Also when the wait is given up, or a dependency that hangs would look fast.
 void attempt::time_head() const {
     if (stage_ == stage::awaiting_head) (*call_.terms.to->tallies)[call_.terms.worker].count_latency(now() - sent_at_);
+}
+
+void attempt::report_unanswered(bool broke) {
+    using harm = supervisor::suspects::harm;
+    if (!reached() || (stage_ != stage::connecting && stage_ != stage::awaiting_head)) return;
+    supervisor::suspects& suspects = *call_.terms.to->suspects;
+    suspects.unanswered(call_.terms.fingerprint, endpoint_->settings.url, broke ? harm::death : harm::hang, now());
+    if (suspects.is_dangerous(call_.terms.fingerprint, now())) call_.engine->forbid_repeats();
 }
 
 void attempt::hang_up() {

@@ -26,6 +26,7 @@ struct call_terms {
     std::size_t worker = 0;
     bool drop_credentials = false;
     request_recorder* recorder = nullptr;
+    std::uint64_t fingerprint = 0;  // not 0 if the dependency's `suspects` want to know how it goes
 };
 
 // What the attempts of one call share.
@@ -100,6 +101,7 @@ private:
     void finish();
     void fail(problem why, outcome how);
     void report_closed(outcome how);
+    void report_unanswered(bool broke);
     void hang_up();
     void time_head() const;
 
@@ -119,6 +121,7 @@ private:
     std::optional<problem> fault_;
 
     const endpoint* endpoint_ = nullptr;
+    std::shared_ptr<const endpoint> listed_;  // keeps a replica that drains from being stopped
     dialer dialer_;
     sender sender_;
     http::stream_ptr<http::client_stream> stream_;

@@ -48,13 +48,12 @@ std::shared_ptr<const http::tls_server> load_server(const config::listener& sett
     throw std::runtime_error{fmt::format("listen.{}.tls: {}", settings.name, error.what())};
 }
 
-std::shared_ptr<http::tls_client> load_client(const config::dependency& settings,
+std::shared_ptr<http::tls_client> load_client(const config::client_tls& tls, const std::string& key,
                                               std::shared_ptr<http::handshake_tally> tally) try {
-    const config::client_tls& tls = settings.tls;
     return std::make_shared<http::tls_client>(tls.ca_file, http::certificate_files{tls.own.cert, tls.own.key},
                                               tls.verify, std::move(tally));
 } catch (const std::runtime_error& error) {
-    throw std::runtime_error{fmt::format("dependencies.{}.tls: {}", settings.name, error.what())};
+    throw std::runtime_error{fmt::format("dependencies.{}.tls: {}", key, error.what())};
 }
 
 }  // namespace
@@ -67,16 +66,23 @@ credentials::credentials(const config::policy& policy, const std::shared_ptr<tel
             each.tls ? load_server(each, old ? old->tally : make_tally(journal, "caller_handshake_failed", each.name))
                      : nullptr);
     }
-    for (const config::dependency& each : policy.dependencies) {
-        if (!each.tls.given && std::ranges::none_of(each.endpoints, &config::endpoint::secure)) continue;
-        client& made = dependencies[each.name];
-        if (previous && previous->dependencies.contains(each.name)) made = previous->dependencies.at(each.name);
+    const auto add_client = [&](const std::string& name, const config::client_tls& tls, const std::string& key) {
+        client& made = dependencies[name];
+        if (previous && previous->dependencies.contains(name)) made = previous->dependencies.at(name);
         // While its files are the same, a dependency keeps its context, and so its connections and sessions.
-        const std::size_t fingerprint = fingerprint_of(each.tls);
-        if (made.context && made.fingerprint == fingerprint) continue;
+        const std::size_t fingerprint = fingerprint_of(tls);
+        if (made.context && made.fingerprint == fingerprint) return;
         made = {
-            load_client(each, made.context ? made.context->tally : make_tally(journal, "handshake_failed", each.name)),
+            load_client(tls, key, made.context ? made.context->tally : make_tally(journal, "handshake_failed", name)),
             fingerprint};
+    };
+    for (const config::dependency& each : policy.dependencies) {
+        if (each.tls.given || each.may_find_https() || std::ranges::any_of(each.endpoints, &config::endpoint::secure))
+            add_client(each.name, each.tls, each.name);
+        if (!each.discover || !each.discover->registry.secure) continue;
+        const bool consul = each.discover->from == config::discovery_settings::source::consul;
+        add_client(each.name + "/registry", each.discover->tls,
+                   each.name + (consul ? ".discover.consul" : ".discover.eureka"));
     }
 }
 

@@ -13,7 +13,8 @@ void dialer::start(const dependency& to, const endpoint& where, http::protocol w
     destination_.tls = where.settings.secure ? to.tls : nullptr;
     destination_.server_name = {};
     if (where.settings.secure) {
-        const std::string& given = to.settings.tls.server_name;
+        const std::string& chosen = to.settings.tls.server_name;
+        const std::string& given = chosen.empty() ? where.settings.server_name : chosen;
         destination_.server_name = given.empty() ? where.settings.address.host : given;
     }
     handshake_ = {};

@@ -63,6 +63,7 @@ void exchange::on_ready() {
     if (stage_ == stage::identifying) identify();
     if (stage_ == stage::limits) pass_limits();
     if (stage_ == stage::following) follow_leader();
+    if (stage_ == stage::screening) screen();
     if (stage_ == stage::calling) follow_call();
     if (stage_ == stage::queueing) follow_intake();
     if (stage_ == stage::looking_up) follow_lookup();
@@ -110,6 +111,7 @@ void exchange::reset() {
     calling_ = nullptr;
     unmet_requirement_.reset();
     next_fallback_ = 0;
+    fingerprint_ = 0;
     recording_.reset();
     plan_.reset();
 }
@@ -179,7 +181,8 @@ void exchange::call_dependency() {
             return fall_back();
         }
     }
-    if (!brown_out()) start_call(primary_, route_->to, false);
+    if (brown_out()) return;
+    route_->to.suspects ? start_screening() : start_call(primary_, route_->to, false);
 }
 
 void exchange::refuse_quota(const quota& refusal) {
@@ -226,7 +229,8 @@ void exchange::start_call(call& which, const dependency& to, bool drop_credentia
                  .route = &route_->settings,
                  .worker = home_.index,
                  .drop_credentials = drop_credentials,
-                 .recorder = recorder_.get()},
+                 .recorder = recorder_.get(),
+                 .fingerprint = &which == &primary_ ? fingerprint_ : 0},
                 since, *this);
     calling_ = &which;
     stage_ = stage::calling;

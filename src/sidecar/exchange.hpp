@@ -42,6 +42,7 @@ private:
         queueing,
         looking_up,
         following,
+        screening,
         calling,
         relaying,
         tunnelling,
@@ -99,6 +100,12 @@ private:
     void open_tunnel();
     void follow_tunnel();
 
+    // In screening.cpp.
+    void start_screening();
+    void screen();
+    bool divert_if_dangerous();
+    void divert();
+
     // In fallbacks.cpp.
     void fall_back();
     bool try_fallback(const fallback& choice);
@@ -131,6 +138,13 @@ private:
     quota_gate gate_;
     std::unique_ptr<sharing> sharing_;
     std::unique_ptr<request_recorder> recorder_;
+
+    struct {
+        std::uint64_t hash;
+        std::size_t offset;
+        instant until;
+    } screening_{};
+    std::uint64_t fingerprint_ = 0;
 
     call primary_;
     call substitute_;

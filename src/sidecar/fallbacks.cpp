@@ -9,6 +9,7 @@
 namespace seawall::sidecar {
 
 void exchange::fall_back() {
+    if (fingerprint_ != 0 && next_fallback_ == 0 && divert_if_dangerous()) return;
     if (sharing_ && cover_failure()) return;
     const std::string_view reason = primary_.response() != nullptr ? "failed" : name_of(failure_of(primary_).reason);
     while (next_fallback_ < route_->fallbacks.size()) {

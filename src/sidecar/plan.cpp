@@ -4,7 +4,9 @@
 #include <chrono>
 #include <utility>
 
+#include "sidecar/directory.hpp"
 #include "sidecar/shared_answers.hpp"
+#include "supervisor/suspects.hpp"
 
 namespace seawall::sidecar {
 namespace {
@@ -89,7 +91,14 @@ void plan::add_dependency(const config::dependency& settings, const server_optio
     dependency added{settings, old ? old->guards : pipeline{settings.name, guards, {.on_event = options.on_event}},
                      old ? old->open_streams : std::make_shared<std::atomic<int>>()};
     added.tls = tls->of_dependency(settings.name);
+    added.registry_tls = tls->of_dependency(settings.name + "/registry");
     added.optional_work = old ? old->optional_work : std::make_shared<brownout>();
+    if (old) added.listed = old->listed;
+    if (!added.listed && (settings.health || settings.is_dynamic())) added.listed = std::make_shared<directory>();
+    if (!settings.quarantine.to.empty()) {
+        added.suspects = old && old->suspects ? old->suspects : std::make_shared<supervisor::suspects>();
+        added.suspects->reconfigure(settings.quarantine);
+    }
     for (const config::endpoint& where : settings.endpoints) {
         // A name keeps its last good answer across a reload.
         const endpoint* known = old ? old->find_endpoint(where.url, added.endpoints.size()) : nullptr;

@@ -16,8 +16,13 @@
 #include "sidecar/router.hpp"
 #include "sidecar/server.hpp"
 
+namespace seawall::supervisor {
+class suspects;
+}
+
 namespace seawall::sidecar {
 
+class directory;
 class shared_answers;
 
 using tally_per_worker = std::vector<request_tally>;
@@ -33,8 +38,16 @@ struct dependency {
     std::shared_ptr<std::atomic<int>> open_streams;
     std::vector<endpoint> endpoints{};
     std::shared_ptr<brownout> optional_work{};
-    http::tls_client* tls = nullptr;              // for its secure endpoints
-    std::shared_ptr<tally_per_worker> tallies{};  // only the latency of attempts
+    http::tls_client* tls = nullptr;                   // for its secure endpoints
+    std::shared_ptr<tally_per_worker> tallies{};       // only the latency of attempts
+    std::shared_ptr<directory> listed{};               // once it has had `health`, `discover` or `run`
+    std::shared_ptr<supervisor::suspects> suspects{};  // with `quarantine`
+    http::tls_client* registry_tls = nullptr;
+
+    // False for a discovered one whose kind only another plan knows. It must never be dialled without its TLS.
+    bool can_dial(const config::endpoint& where) const {
+        return where.tcp == settings.tcp && (!where.secure || tls != nullptr);
+    }
 
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;

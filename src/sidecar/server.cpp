@@ -11,6 +11,7 @@
 
 #include "http/listener.hpp"
 #include "identity/key_source.hpp"
+#include "sidecar/caretaker.hpp"
 #include "sidecar/cores.hpp"
 #include "sidecar/fleet_member.hpp"
 #include "sidecar/look_out.hpp"
@@ -19,6 +20,7 @@
 #include "sidecar/queue_keeper.hpp"
 #include "sidecar/request_recorder.hpp"
 #include "sidecar/worker.hpp"
+#include "supervisor/suspects.hpp"
 #include "telemetry/journal.hpp"
 
 namespace seawall::sidecar {
@@ -77,6 +79,13 @@ std::shared_ptr<identity::key_ring> ring_of(const std::shared_ptr<identity::key_
     return keys ? keys->ring : nullptr;
 }
 
+upkeep_status upkeep_of(const dependency& tended) {
+    upkeep_status status = tended.listed ? tended.listed->status() : upkeep_status{};
+    if (const auto& suspects = tended.suspects)
+        status.quarantine = {suspects->quarantined(std::chrono::steady_clock::now()), suspects->diverted};
+    return status;
+}
+
 void run_on(worker& thread, const std::function<void()>& task) {
     const auto done = std::make_shared<std::promise<void>>();
     thread.loop.post([&task, done] {
@@ -99,6 +108,7 @@ public:
             workers_.push_back(std::make_unique<worker>(index, stale_, [this] { count_closed(); }));
             workers_.back()->outputs = &outputs_;
             workers_.back()->tokens.use(ring_of(keys_));
+            workers_.back()->journal = options_.journal.get();
         }
         const auto tls = std::make_shared<const credentials>(policy, options_.journal, nullptr);
         const auto queues = queues_.adopt(policy);
@@ -107,6 +117,7 @@ public:
         if (!plan_->policy.store.url.empty()) join_fleet();
         sampler_ = sample_pressure(plan_->pressure, options_.read_pressure);
         for (const config::listener& settings : plan_->policy.listeners) listen(settings);
+        caretaker_.adopt(plan_);
         lookout_ = look_out(*options_.journal, [this] { return view(); });
         for (const auto& each : workers_) {
             threads_.emplace_back([&loop = each->loop](const std::stop_token& stop) {
@@ -137,6 +148,7 @@ public:
         for (const dependency& each : now->dependencies) seen.dependencies.push_back(each.guards);
         for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
         for (const dependency& each : now->dependencies) seen.streams.push_back(*each.open_streams);
+        for (const dependency& each : now->dependencies) seen.upkeep.push_back(upkeep_of(each));
         for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
         for (const message_queue& each : now->queues) seen.queues.push_back(each.stored);
         for (const route& each : now->routes) seen.routes.push_back(sum_of(*each.tallies));
@@ -159,7 +171,25 @@ public:
         const instant deadline = std::chrono::steady_clock::now() + settings.timeout;
         const bool delivered = stop_delivering(deadline);
         std::unique_lock lock{mutex_};
-        return emptied_.wait_until(lock, deadline, [this] { return connections_ == 0; }) && delivered;
+        const bool emptied = emptied_.wait_until(lock, deadline, [this] { return connections_ == 0; });
+        lock.unlock();
+        const std::lock_guard one_at_a_time{reload_mutex_};
+        caretaker_.stop(deadline);
+        return emptied && delivered;
+    }
+
+    // A later outage does not undo this.
+    bool has_started() {
+        const auto is_starting = [](const dependency& each) { return each.listed && each.listed->status().starting; };
+        if (started_) return true;
+        const std::shared_ptr<const plan> now = current_plan();
+        if (std::ranges::none_of(now->dependencies, is_starting)) started_ = true;
+        return started_;
+    }
+
+    std::optional<int> restart_replicas(const std::string& name) {
+        const std::lock_guard one_at_a_time{reload_mutex_};
+        return caretaker_.roll(name);
     }
 
     void reload(config::policy policy) {
@@ -175,6 +205,8 @@ public:
         const auto queues = queues_.adopt(policy);
         const auto next =
             std::make_shared<const plan>(std::move(policy), options_, workers_.size(), old.get(), queues, tls);
+        has_started();
+        caretaker_.adopt(next);
         for (const auto& each : workers_)
             run_on(*each, [&] {
                 each->adopt(next);
@@ -271,6 +303,8 @@ private:
     std::vector<std::unique_ptr<http::listener>> listeners_;
     queue_keeper queues_{workers_, options_.on_event};
     std::optional<fleet_member> fleet_;  // it wakes the workers, so it ends before them
+    caretaker caretaker_{options_};
+    std::atomic<bool> started_ = false;
     std::vector<std::jthread> threads_;
     std::jthread sampler_;
     std::jthread lookout_;
@@ -294,7 +328,15 @@ telemetry::journal& server::journal() const {
 }
 
 bool server::ready() const {
-    return !state_->draining;
+    return !state_->draining && state_->has_started();
+}
+
+bool server::draining() const {
+    return state_->draining;
+}
+
+std::optional<int> server::restart_replicas(const std::string& dependency) const {
+    return state_->restart_replicas(dependency);
 }
 
 bool server::drain() {

@@ -22,6 +22,7 @@
 #include "sidecar/limited_keys.hpp"
 #include "sidecar/statistics.hpp"
 #include "sidecar/tls_status.hpp"
+#include "sidecar/upkeep_status.hpp"
 #include "telemetry/outlet_status.hpp"
 
 namespace seawall::config {
@@ -39,6 +40,7 @@ struct server_options {
     http::name_service names{};
     std::function<pressure_reading()> read_pressure = seawall::read_pressure;
     std::shared_ptr<telemetry::journal> journal{};  // the server makes one if none is given
+    std::string warden = "/proc/self/exe";          // the `seawall` program, under which each replica runs
 };
 
 struct bound_listener {
@@ -65,7 +67,8 @@ struct server_view {
     std::vector<shared_bulkhead> bulkheads;
     std::vector<request_counts> routes;
     std::vector<std::shared_ptr<durable_queue>> queues;
-    request_counts unrouted;  // malformed, or matching no route
+    std::vector<upkeep_status> upkeep;  // of each dependency
+    request_counts unrouted;            // malformed, or matching no route
     std::size_t connections = 0;
     std::vector<tls_status> tls;
     pressure_status pressure;
@@ -87,8 +90,12 @@ public:
     // It hears every guard, and anyone may add to it.
     telemetry::journal& journal() const;
 
-    // True from construction until `drain`.
+    // True until `drain`, once every dependency that is discovered or run has started.
     bool ready() const;
+    bool draining() const;
+
+    // Begins a rolling restart, and gives the new release's number. Nothing if no such dependency is run here.
+    std::optional<int> restart_replicas(const std::string& dependency) const;
 
     // Blocks: serves on for the policy's `drain.delay`, stops listening, and waits for what is in flight.
     // False if `drain.timeout` ran out first.

@@ -39,6 +39,7 @@ public:
     stale_store& stale;
     telemetry::hub* outputs = nullptr;
     identity::checker tokens;
+    telemetry::journal* journal = nullptr;
     random_source random;
     http::loop loop;
     http::inbound callers{loop, *this};

@@ -43,6 +43,9 @@ void add_endpoint(exposition& out, const labels& endpoint, const endpoint_status
     out.counter("endpoint_failures_total", "Attempts that failed at an endpoint.", endpoint, status.failures);
     out.gauge("endpoint_in_flight", "Attempts in flight at an endpoint.", endpoint, status.in_flight);
     out.gauge("endpoint_ejected", "1 while an endpoint is ejected.", endpoint, status.ejected_for.has_value());
+    out.gauge("endpoint_healthy", "0 while an endpoint is left out as unhealthy.", endpoint, status.healthy);
+    out.gauge("endpoint_weight", "An endpoint's part of its full share; below 1 in a slow start.", endpoint,
+              status.weight);
 }
 
 }  // namespace

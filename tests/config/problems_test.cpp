@@ -74,9 +74,21 @@ TEST(problems, stop_at_a_hundred) {
     EXPECT_EQ(lines.back(), "p: stopped after 100 problems");
 }
 
-TEST(problems, name_what_this_version_does_not_support) {
-    const std::string words = "is not supported by this version";
-    expect_refused(with_bank, {{"health: {}", words}});
+TEST(refused, upkeep_mistakes) {
+    expect_refused(with_bank, {{"health: {path: healthz}", "must start with `/`"},
+                               {"discover: {every: 1s}", "exactly one of"},
+                               {"discover: {file: a, dns: 'b:1'}", "exactly one of"},
+                               {"discover: {file: a, resolver: '127.0.0.1:53'}", "only with `dns`"},
+                               {"discover: {dns: a, resolver: 'name:53'}", "an IPv4 address"},
+                               {"discover: {consul: {service: a}}", "`url` is required"},
+                               {"discover: {file: a}, endpoints: 'http://a', quorum: 1", "a fixed list"},
+                               {"run: {command: python3 app.py}", "no shell"},
+                               {"run: {command: []}", "needs a program"},
+                               {"run: {command: a, env: {PORT: 1}}", "chooses each replica's"},
+                               {"run: {command: a, replicas: {min: 3, max: 2}}", "must not exceed"},
+                               {"run: {command: a, watchdog: {metric: {name: a}}}", "`above` or `below`"},
+                               {"run: {command: a}, endpoints: 'http://a'", "cannot go with"},
+                               {"run: {command: a}, quarantine: bank", "itself"}});
 }
 
 TEST(refused, telemetry_mistakes) {

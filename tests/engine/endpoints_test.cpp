@@ -33,6 +33,38 @@ TEST(endpoints, retry_prefers_one_that_was_not_tried) {
     EXPECT_EQ(rig{three_endpoints(balance::failover, {.attempts = 4})}.run(broke), "abca");
 }
 
+TEST(endpoints, a_list_that_is_set_outlasts_the_options_and_may_leave_none) {
+    rig it{three_endpoints(balance::round_robin)};
+    it.guards.set_endpoints({{"a", false}, {"d"}, {"d", false}});
+    it.guards.reconfigure(three_endpoints(balance::failover));
+    EXPECT_EQ(runs(it, good, 2), "dd");
+    it.guards.set_endpoints({});
+    EXPECT_EQ(driven{it}.fails().reason, reason::no_endpoint);
+}
+
+TEST(endpoints, an_ejection_outlasts_a_new_list_unless_it_would_leave_too_few) {
+    rig it{three_endpoints(balance::failover)};
+    EXPECT_EQ(runs(it, broke, 2), "aa");
+    it.guards.set_endpoints({{"a"}, {"d"}});
+    EXPECT_EQ(it.run(good), "d");
+    it.guards.set_endpoints({{"a"}, {"d", false}});
+    EXPECT_EQ(it.run(good), "a");
+}
+
+TEST(endpoints, slow_start_raises_a_newcomers_share_evenly) {
+    for (const balance how : {balance::least_loaded, balance::round_robin, balance::failover}) {
+        rig it{{.endpoints = {"a"}, .balance = how, .slow_start = 100s}};
+        it.guards.set_endpoints({{"b"}, {"a"}});
+        const double full_share = how == balance::failover ? 1000 : 500;
+        for (const double weight : {0.1, 0.25, 0.5, 0.75, 1.0, 1.0}) {
+            EXPECT_NEAR(static_cast<double>(std::ranges::count(runs(it, good, 1000), 'b')), weight * full_share, 2);
+            it.clock.advance(25s);
+        }
+        it.guards.set_endpoints({{"c"}});
+        EXPECT_EQ(runs(it, good, 3), "ccc");
+    }
+}
+
 TEST(endpoints, failing_one_is_ejected_and_comes_back) {
     rig it{three_endpoints(balance::failover)};
     EXPECT_EQ(runs(it, broke, 2), "aa");

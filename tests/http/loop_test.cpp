@@ -1,5 +1,8 @@
 #include "http/loop.hpp"
 
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -33,6 +36,24 @@ TEST(Loop, TimersFireInTheOrderOfTheirLatestSetting) {
     last.clock.set(events.now() + 5ms);
     events.run();
     EXPECT_THAT(rung, testing::ElementsAre("advanced"));
+}
+
+TEST(Loop, AForgottenWatcherHearsNothingThoughAChildHoldsACopyOfItsDescriptor) {
+    struct counter final : watcher {
+        void on_events(std::uint32_t) override { ++heard; }
+        int heard = 0;
+    } forgotten;
+    loop events;
+    descriptor copy;
+    {
+        const descriptor file{::eventfd(1, EFD_CLOEXEC)};
+        copy = descriptor{::dup(file.get())};
+        ASSERT_TRUE(events.watch(file, forgotten));
+        events.forget(file, forgotten);
+    }
+    events.post([&] { events.stop(); });
+    events.run();
+    EXPECT_EQ(forgotten.heard, 0);
 }
 
 TEST(Loop, ATimerThatIsAlwaysDueDoesNotStarveOtherWork) {

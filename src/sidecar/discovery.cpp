@@ -1,0 +1,124 @@
+#include "sidecar/discovery.hpp"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "http/text.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+constexpr duration look_up_timeout = std::chrono::seconds{10};
+
+discovery::answer answer_of(const std::function<endpoint_list()>& read) {
+    try {
+        return {.found = read()};
+    } catch (const std::runtime_error& error) {
+        return {.fault = error.what()};
+    }
+}
+
+// The registry is dialled as a dependency is, but with none of this one's settings.
+std::shared_ptr<const dependency> registry_of(const std::shared_ptr<const dependency>& tended) {
+    struct owner {
+        explicit owner(std::shared_ptr<const dependency> given)
+            : kept{std::move(given)}, made{settings, kept->guards, nullptr} {
+            settings.tls = kept->settings.discover->tls;
+            made.tls = kept->registry_tls;
+        }
+        std::shared_ptr<const dependency> kept;
+        config::dependency settings;
+        dependency made;
+    };
+    const auto whole = std::make_shared<const owner>(tended);
+    return {whole, &whole->made};
+}
+
+}  // namespace
+
+std::string_view name_of(config::discovery_settings::source from) {
+    constexpr std::array<std::string_view, 4> names{"dns", "file", "consul", "eureka"};
+    return names.at(static_cast<std::size_t>(from));
+}
+
+discovery::discovery(const upkeep& shared, std::function<void(const answer&)> on_answer)
+    : shared_{shared},
+      settings_{*shared.settings().discover},
+      on_answer_{std::move(on_answer)},
+      timer_{shared.loop, *this} {
+    if (!settings_.registry.url.empty()) {
+        registry_ = make_endpoint(settings_.registry, shared.options.names);
+        as_dependency_ = registry_of(shared.tended);
+    }
+    timer_.soon();
+}
+
+void discovery::on_ready() {
+    if (registry_) return ask_registry();
+    awaited_.valid() ? await_thread() : ask_on_thread();
+}
+
+// Neither DNS nor a disk can be interrupted, so each look-up has a thread that nobody waits for: one at a time.
+void discovery::ask_on_thread() {
+    std::packaged_task<answer()> task{[settings = settings_, names = shared_.options.names] {
+        const bool by_file = settings.from == config::discovery_settings::source::file;
+        return answer_of([&] { return by_file ? list_from_file(settings) : list_from_dns(settings, names); });
+    }};
+    std::future<answer> pending = task.get_future();
+    try {
+        std::thread{std::move(task)}.detach();
+    } catch (const std::system_error& error) {
+        timer_.set(shared_.loop.now() + pause());
+        return on_answer_({.fault = error.what()});
+    }
+    awaited_ = std::move(pending);
+    overdue_at_ = shared_.loop.now() + look_up_timeout;
+    await_thread();
+}
+
+void discovery::await_thread() {
+    const instant now = shared_.loop.now();
+    const bool answered = awaited_.wait_for(duration{}) == std::future_status::ready;
+    timer_.set(now + (answered ? pause() : std::chrono::milliseconds{10}));
+    if (answered) return on_answer_(awaited_.get());
+    if (now < overdue_at_) return;
+    overdue_at_ = now + look_up_timeout;
+    on_answer_({.fault = "no answer within 10s"});
+}
+
+void discovery::ask_registry() {
+    // Consul holds a request for the 30 s that it is asked to, and a sixteenth more.
+    const duration held = index_ > 0 ? std::chrono::seconds{32} : duration{};
+    fetch::order what{.of = as_dependency_,
+                      .from = registry_,
+                      .target = registry_target(settings_, index_),
+                      .headers = settings_.headers,
+                      .timeout = held + look_up_timeout,
+                      .max_body = std::size_t{16} * 1024 * 1024};
+    what.headers.push_back({"Accept", "application/json"});
+    asking_.emplace(shared_.loop, std::move(what), [this](const fetch::result& outcome) { hear_registry(outcome); });
+}
+
+void discovery::hear_registry(const fetch::result& outcome) {
+    asking_.reset();
+    const bool watching = settings_.from == config::discovery_settings::source::consul && outcome.fault.empty();
+    const std::string_view written = watching ? outcome.head.fields.only("X-Consul-Index").value_or("") : "";
+    const std::uint64_t index = http::parse_number(written).value_or(0);
+    // An index that goes backwards is from a Consul that has lost its state.
+    index_ = index >= index_ ? index : 0;
+    // A service that churns must not make this spin.
+    timer_.set(shared_.loop.now() +
+               (index > 0 ? std::min<duration>(pause(), std::chrono::milliseconds{250}) : pause()));
+    if (!outcome.fault.empty()) return on_answer_({.fault = outcome.fault});
+    on_answer_(answer_of([&] { return list_from_registry(settings_, outcome.body); }));
+}
+
+duration discovery::pause() const {
+    const bool by_file = settings_.from == config::discovery_settings::source::file;
+    return settings_.every.value_or(std::chrono::seconds{by_file ? 1 : 5});
+}
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,51 @@
+// Asks a dependency's source of endpoints over and over.
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "sidecar/fetch.hpp"
+#include "sidecar/listings.hpp"
+#include "sidecar/upkeep.hpp"
+
+namespace seawall::sidecar {
+
+std::string_view name_of(config::discovery_settings::source from);
+
+class discovery final : private http::observer {
+public:
+    struct answer {
+        endpoint_list found{};
+        std::string fault{};  // empty if something was found
+    };
+
+    // `on_answer` is called after every look-up.
+    discovery(const upkeep& shared, std::function<void(const answer&)> on_answer);
+    virtual ~discovery() = default;
+
+private:
+    void on_ready() override;
+    void ask_on_thread();
+    void await_thread();
+    void ask_registry();
+    void hear_registry(const fetch::result& outcome);
+    duration pause() const;
+
+    const upkeep& shared_;
+    const config::discovery_settings settings_;
+    const std::function<void(const answer&)> on_answer_;
+    http::timer timer_;
+
+    std::future<answer> awaited_;
+    instant overdue_at_;
+
+    std::shared_ptr<const endpoint> registry_;
+    std::shared_ptr<const dependency> as_dependency_;
+    std::optional<fetch> asking_;
+    std::uint64_t index_ = 0;  // Consul's
+};
+
+}  // namespace seawall::sidecar

@@ -1,0 +1,1 @@
+seawall_library(supervisor seawall::seawall seawall_http)

@@ -1,0 +1,261 @@
+#include "supervisor/crew.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace seawall::supervisor {
+
+std::string_view name_of(stage at) {
+    constexpr std::array<std::string_view, 6> names{"starting", "serving",  "condemned",
+                                                    "draining", "stopping", "stopping"};
+    return names.at(static_cast<std::size_t>(at));
+}
+
+std::string_view name_of(rollout state) {
+    constexpr std::array<std::string_view, 4> names{"none", "running", "done", "failed"};
+    return names.at(static_cast<std::size_t>(state));
+}
+
+crew::crew(const config::run_settings& settings)
+    : settings_{settings},
+      latest_{std::make_shared<const release>(release{1, settings.launch})},
+      proven_{latest_},
+      posts_(settings.replicas.least) {}
+
+void crew::reconfigure(const config::run_settings& settings, instant now) {
+    const bool relaunch = settings.launch != settings_.launch;
+    settings_ = settings;
+    resize(std::clamp(wanted(), settings.replicas.least, settings.replicas.most));
+    if (relaunch) roll(now);
+}
+
+void crew::roll(instant now) {
+    latest_ = std::make_shared<const release>(release{latest_->number + 1, settings_.launch});
+    rollout_ = rollout::running;
+    // With nothing serving, there is nothing to go back to.
+    if (!any(stage::serving)) proven_ = latest_;
+    std::ranges::fill(posts_, post{});
+    for (replica& each : replicas_) {
+        if (each.at == stage::starting) retire(each, now);
+    }
+}
+
+void crew::checked(replica_id id, bool healthy, instant now) {
+    replica* const which = find(id);
+    if (which == nullptr) return;
+    which->healthy = healthy;
+    if (!healthy && which->at == stage::serving && settings_.watchdog.health) fail(*which, failure::health, now);
+    if (!healthy || which->at != stage::starting) return;
+
+    for (replica& other : replicas_) {
+        if (other.post == which->post && other.at == stage::serving) retire(other, now);
+    }
+    move(*which, stage::serving, now);
+    which->last_beat = now;
+    if (which->release == latest_) proven_ = latest_;
+    steps_.push_back({step::action::ready, *which});
+}
+
+void crew::beat(replica_id id, instant now) {
+    if (replica* const which = find(id)) which->last_beat = now;
+}
+
+void crew::weighed(replica_id id, std::uint64_t memory, instant now) {
+    replica* const which = find(id);
+    const auto& limit = settings_.watchdog.memory;
+    if (which != nullptr && limit && memory > *limit) fail(*which, failure::memory, now);
+}
+
+void crew::measured(replica_id id, double lowest, double highest, instant now) {
+    replica* const which = find(id);
+    const auto& rule = settings_.watchdog.metric;
+    if (which == nullptr || !rule) return;
+    auto& since = which->beyond_threshold_since;
+    if (!(rule->above && highest > *rule->above) && !(rule->below && lowest < *rule->below)) return since.reset();
+    if (!since) since = now;
+    if (now - *since >= rule->lasting) fail(*which, failure::metric, now);
+}
+
+void crew::idle(replica_id id, instant now) {
+    replica* const which = find(id);
+    if (which != nullptr && which->at == stage::draining) move(*which, stage::stopping, now);
+}
+
+void crew::ended(replica_id id, instant now) {
+    replica* const which = find(id);
+    // After SIGTERM a shell may end at once, while the server that it started is still finishing.
+    if (which == nullptr || which->at >= stage::stopping) return;
+    fail(*which, failure::ended, now);
+    move(*which, stage::killed, now);
+}
+
+void crew::gone(replica_id id, instant now) {
+    ended(id, now);
+    std::erase_if(replicas_, [id](const replica& each) { return each.id == id; });
+}
+
+void crew::loaded(int calls, instant now) {
+    if (!sampling_since_) sampling_since_ = now;
+    load_sum_ += calls;
+    ++load_samples_;
+    if (now - *sampling_since_ < std::chrono::seconds{1}) return;
+    const std::int64_t per_replica = std::exchange(load_samples_, 0) * settings_.replicas.target;
+    sampling_since_ = now;
+    scale(static_cast<int>((std::exchange(load_sum_, 0) + per_replica - 1) / per_replica), now);
+}
+
+std::vector<step> crew::advance(instant now) {
+    const bool surplus_may_go = is_settled(wanted());
+    for (replica& each : replicas_) {
+        if (stopped_ || (each.post >= wanted() && surplus_may_go)) retire(each, now);
+        enforce_deadlines(each, now);
+    }
+    if (!stopped_) {
+        for (int index = 0; index < wanted(); ++index) {
+            post& place = posts_[index];
+            if (place.given_up || now < place.vacant_until || is_staffed(index)) continue;
+            if (std::exchange(place.owed_restart, false)) ++restarts_;
+            start(index, now);
+        }
+        if (rollout_ == rollout::running) roll_on(now);
+    }
+    return std::exchange(steps_, {});
+}
+
+int crew::given_up() const {
+    return static_cast<int>(std::ranges::count(posts_, true, &post::given_up));
+}
+
+replica* crew::find(replica_id id) {
+    const auto found = std::ranges::find(replicas_, id, &replica::id);
+    return found == replicas_.end() ? nullptr : &*found;
+}
+
+bool crew::any(stage at, std::optional<int> at_post) const {
+    return std::ranges::any_of(
+        replicas_, [&](const replica& each) { return each.at == at && each.post == at_post.value_or(each.post); });
+}
+
+// Whether each of the first posts has a replica that serves, or never will.
+bool crew::is_settled(int posts) const {
+    for (int index = 0; index < posts; ++index) {
+        if (!posts_[index].given_up && !any(stage::serving, index)) return false;
+    }
+    return true;
+}
+
+void crew::start(int at_post, instant now) {
+    replicas_.push_back(
+        {.id = ++last_id_, .post = at_post, .release = rollout_ == rollout::running ? latest_ : proven_, .since = now});
+    steps_.push_back({step::action::start, replicas_.back()});
+}
+
+void crew::move(replica& which, stage to, instant now) {
+    which.at = to;
+    which.since = now;
+    if (to == stage::stopping) steps_.push_back({step::action::terminate, which});
+    if (to == stage::killed) steps_.push_back({step::action::kill, which});
+}
+
+void crew::retire(replica& which, instant now) {
+    if (which.at < stage::draining) move(which, which.at == stage::starting ? stage::stopping : stage::draining, now);
+}
+
+void crew::fail(replica& which, failure cause, instant now) {
+    if (which.at > stage::serving) return;
+    const config::restart_settings& rule = settings_.restart;
+    const bool was_stable = which.at == stage::serving && now - which.since >= rule.reset_after;
+    const bool still_works = which.at == stage::serving && (cause == failure::memory || cause == failure::metric);
+    move(which, cause == failure::ended ? stage::draining : still_works ? stage::condemned : stage::stopping, now);
+
+    step news{step::action::failed, which, cause};
+    // In a rolling restart two share a post, and the other one still holds it.
+    post* const place = !stopped_ && which.post < wanted() && !is_staffed(which.post) ? &posts_[which.post] : nullptr;
+    if (place != nullptr) {
+        place->failures = was_stable ? 1 : place->failures + 1;
+        place->given_up = place->failures > rule.attempts;
+        place->owed_restart = true;
+        duration delay = rule.backoff;
+        for (int done = 1; done < place->failures && delay < rule.max_backoff; ++done) delay *= 2;
+        delay = std::min(delay, rule.max_backoff);
+        place->vacant_until = now + delay;
+        if (!place->given_up) news.delay = delay;
+    }
+    steps_.push_back(news);
+    if (place != nullptr && place->given_up)
+        steps_.push_back({.what = step::action::gave_up, .replica = which, .count = rule.attempts});
+    if (rollout_ == rollout::running && which.release == latest_) abandon_rollout(which, now);
+}
+
+void crew::abandon_rollout(const replica& failed, instant now) {
+    rollout_ = rollout::failed;
+    steps_.push_back({step::action::roll_failed, failed});
+    for (replica& each : replicas_) {
+        if (each.at == stage::starting && any(stage::serving, each.post)) retire(each, now);
+        // The release that still serves is the better bet for restarts.
+        if (each.at == stage::serving && each.release != latest_) proven_ = each.release;
+    }
+}
+
+void crew::enforce_deadlines(replica& which, instant now) {
+    const duration age = now - which.since;
+    const auto& heartbeat = which.release->launch.heartbeat;
+    const auto can_stand_in = [](const replica& other) { return other.at == stage::serving && other.healthy; };
+    switch (which.at) {
+        case stage::starting:
+            if (age >= settings_.start_timeout) fail(which, failure::slow_start, now);
+            break;
+        case stage::serving:
+            if (heartbeat && now - which.last_beat > *heartbeat) fail(which, failure::heartbeat, now);
+            break;
+        case stage::condemned:
+            if (given_up() == wanted() || std::ranges::any_of(replicas_, can_stand_in)) retire(which, now);
+            break;
+        case stage::draining:
+            if (age >= settings_.drain_timeout) move(which, stage::stopping, now);
+            break;
+        case stage::stopping:
+            if (age >= settings_.stop_timeout) move(which, stage::killed, now);
+            break;
+        case stage::killed: break;
+    }
+}
+
+// The new one starts beside the old, which leaves only once the new one serves.
+void crew::roll_on(instant now) {
+    if (any(stage::starting) || any(stage::draining) || any(stage::stopping)) return;
+    const auto is_outdated = [this](const replica& each) {
+        return each.at == stage::serving && each.release != latest_ && each.post < wanted();
+    };
+    if (const auto old = std::ranges::find_if(replicas_, is_outdated); old != replicas_.end()) {
+        start(old->post, now);
+    } else if (is_settled(wanted())) {
+        rollout_ = rollout::done;
+        steps_.push_back({.what = step::action::rolled, .count = latest_->number});
+    }
+}
+
+void crew::scale(int needed, instant now) {
+    const config::replica_range& range = settings_.replicas;
+    // A post that was given up serves nobody, but counts towards the most, so that a bad command cannot run away.
+    needed = std::min(std::max(needed, range.least) + given_up(), range.most);
+    if (needed >= wanted()) {
+        surplus_since_.reset();
+        // Load is high while replicas are missing, and no more of them would be ready any sooner.
+        if (any(stage::serving) && is_settled(wanted())) resize(std::min(needed, 2 * wanted()));
+        return;
+    }
+    most_needed_ = surplus_since_ ? std::max(most_needed_, needed) : needed;
+    if (!surplus_since_) surplus_since_ = now;
+    if (now - *surplus_since_ >= range.down_after && is_settled(most_needed_)) resize(most_needed_);
+}
+
+void crew::resize(int count) {
+    if (count == wanted()) return;
+    steps_.push_back({.what = step::action::scaled, .count = count, .from = wanted()});
+    posts_.resize(count);
+    surplus_since_.reset();
+}
+
+}  // namespace seawall::supervisor

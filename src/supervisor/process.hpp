@@ -1,0 +1,62 @@
+// One replica's processes, seen from Seawall: its warden, and the socket that its heartbeats come to.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "config/run_settings.hpp"
+#include "http/loop.hpp"
+
+namespace seawall::supervisor {
+
+// A loopback port that is free just now. Throws std::system_error.
+std::uint16_t free_port();
+
+class process final : private http::watcher {
+public:
+    struct orders {
+        const config::launch_settings& launch;
+        const std::string& warden;  // a program whose `main` calls run_warden
+        std::uint16_t port = 0;
+        int number = 0;
+    };
+
+    // `changes` is told when to `look`. Throws std::system_error.
+    process(http::loop& loop, const orders& given, http::observer& changes);
+    process(const process&) = delete;
+    process& operator=(const process&) = delete;
+    // Kills what is left, and waits for that.
+    virtual ~process();
+
+    struct news {
+        bool beat = false;
+        std::optional<std::string> ended{};  // how its first process did, such as "exited with status 1"
+        bool gone = false;
+    };
+    news look();
+
+    void terminate() const;
+    void kill() const;
+
+    pid_t id() const { return id_; }  // 0 until the warden has told
+    pid_t warden() const { return warden_; }
+
+private:
+    void on_events(std::uint32_t /*epoll_events*/) override { changes_.on_ready(); }
+    std::string write_orders(const orders& given);
+    void forget();
+    void reap();
+
+    http::loop& loop_;
+    http::observer& changes_;
+    http::descriptor line_;
+    http::descriptor beats_;
+    pid_t warden_ = 0;
+    pid_t id_ = 0;
+    bool ended_ = false;
+};
+
+}  // namespace seawall::supervisor

@@ -1,0 +1,169 @@
+"""Discovery in a real sidecar: by a file, by a real Consul and its DNS server, and by a mock of Eureka."""
+import json
+import subprocess
+import unittest
+from pathlib import Path
+
+from stage import Stage, ask, free_port
+
+CONSUL = Path(__file__).resolve().parents[2] / ".cache/tools/consul/bin/consul"  # ./dev installs it
+
+
+class File(Stage):
+    def list(self, *lines):
+        (self.folder / "new").write_text("\n".join(lines))
+        (self.folder / "new").rename(self.folder / "app.txt")
+
+    def test_follows_the_file_and_keeps_the_last_good_list(self):
+        first, second = self.origin(), self.origin()
+        self.list("# the first", first.url, "", first.address + "  # again")
+        app = {"discover": {"file": "app.txt", "every": "20ms"}}
+        self.start(app)
+        self.assertEqual(ask(self.address), (200, first.address))
+        self.list(second.address)
+        self.routes_to(second)
+
+        for lines, fault in [([first.url, "ftp://x"], "line 2 is neither"), ([], "lists no endpoint"), (None, "cannot be read"),
+                             ([f"127.0.0.1:{port}" for port in range(1, 1026)], "over 1024")]:
+            (self.folder / "app.txt").unlink() if lines is None else self.list(*lines)
+            self.eventually(lambda: fault in (self.status()["discovery"]["fault"] or ""))
+            self.reload(app)
+            self.routes_to(second)
+        self.assertEqual(self.metric('discovery_available{dependency="app"}'), 0)
+        self.assertEqual(self.log().count("discovery by file failed"), 1)
+        self.list(first.url)
+        self.routes_to(first)
+        self.logged("works again")
+
+    def test_guards_keep_their_state_when_the_list_changes(self):
+        bad, good, leaving = self.origin(), self.origin(), self.origin()
+        bad.answers["/"] = good.answers["/fail"] = 500, ""
+        self.list(bad.url, good.url, leaving.url)
+        self.start({"discover": {"file": "app.txt", "every": "20ms"}, "eject": {"failures": 1, "for": "1h"},
+                    "breaker": {"failures": 2, "open_for": "1h"}})
+        self.assertEqual(ask(self.address)[0], 500)
+        self.list(good.url, bad.url)
+        self.eventually(lambda: len(self.status()["endpoints"]) == 2)
+        self.assertEqual({ask(self.address) for _ in range(4)}, {(200, good.address)})
+        self.assertEqual([ask(self.address, "/fail")[0] for _ in range(3)], [500, 500, 503])
+        self.list(leaving.url)
+        self.eventually(lambda: len(self.status()["endpoints"]) == 1)
+        self.assertEqual(self.status()["breaker"]["state"], "open")
+
+    def test_endpoints_in_the_policy_serve_until_the_first_list(self):
+        seed, found = self.origin(), self.origin()
+        self.start({"endpoints": [seed.url], "discover": {"file": "app.txt", "every": "20ms"}})
+        self.routes_to(seed)
+        self.list(found.url)
+        self.routes_to(found)
+
+
+class Eureka(Stage):
+    def test_uses_the_instances_that_are_up(self):
+        first, second, eureka = self.origin(), self.origin(), self.origin()
+
+        def instance(origin, status="UP", port=int):
+            return {"status": status, "ipAddr": "127.0.0.1", "port": {"$": port(origin.server_port), "@enabled": "true"}}
+
+        def register(instances):
+            eureka.answers["/eureka/apps/MY%20APP"] = 200, json.dumps({"application": {"instance": instances}})
+
+        register([instance(first), instance(second, "OUT_OF_SERVICE")])
+        self.start({"discover": {"every": "20ms", "base_path": "/v1", "eureka": {
+            "url": eureka.url + "/eureka/", "app": "MY APP", "headers": {"Authorization": "Basic eDp5"}}}})
+        self.routes_to(first)
+        self.assertEqual(first.seen[0][0], "/v1/")
+        self.assertEqual([eureka.seen[0][1][name] for name in ("Accept", "Authorization")], ["application/json", "Basic eDp5"])
+        register(instance(second, port=str))
+        self.routes_to(second)
+
+        wrong = json.dumps({"application": {"instance": [{**instance(first), "ipAddr": "127.0.0.1/x"}]}})
+        for answer, fault in [((404, ""), "answered 404"), ((200, "<xml/>"), "not JSON"), ((200, "[]"), "has no"),
+                              ((200, wrong), "not an address")]:
+            eureka.answers["/eureka/apps/MY%20APP"] = answer
+            self.eventually(lambda: fault in (self.status()["discovery"]["fault"] or ""))
+            self.routes_to(second)
+
+
+class SystemDns(Stage):
+    def test_lists_the_addresses_of_a_name(self):
+        origin = self.origin()
+        self.start({"discover": {"dns": f"localhost:{origin.server_port}"}, "host": "endpoint"})
+        self.routes_to(origin)
+        self.assertEqual(origin.seen[0][1]["Host"], f"localhost:{origin.server_port}")
+
+
+class Consul(Stage):
+    def setUp(self):
+        super().setUp()
+        ports = set()
+        while len(ports) < 4:
+            ports.add(free_port())
+        self.ports = dict(zip(("http", "dns", "server", "serf_lan"), ports), serf_wan=-1, grpc=-1)
+        self.agent = f"127.0.0.1:{self.ports['http']}"
+        self.resolver = f"127.0.0.1:{self.ports['dns']}"
+        self.start_consul()
+
+    def start_consul(self):
+        (self.folder / "consul.json").write_text(json.dumps(
+            {"ports": self.ports, "disable_update_check": True, "connect": {"enabled": False}}))
+        with open(self.folder / "consul.log", "w") as log:
+            self.consul = self.enterContext(subprocess.Popen(
+                [CONSUL, "agent", "-dev", "-bind=127.0.0.1", "-node=test", "-config-file", self.folder / "consul.json"], stdout=log))
+        self.addCleanup(self.consul.kill)
+        (self.folder / "log").touch()
+        self.eventually(lambda: "Synced node info" in (self.folder / "consul.log").read_text())
+
+    def put(self, path, body=None):
+        self.assertEqual(ask(self.agent, "/v1/agent/" + path, json.dumps(body), "PUT")[0], 200)
+
+    def register(self, origin, tag="blue", address=None):
+        host, port = origin.server_address
+        self.put("service/register", {"ID": origin.address, "Name": "app", "Tags": [tag], "Port": port,
+                                      "Address": host if address is None else address, "Check": {"TTL": "1h", "Status": "passing"}})
+
+    def test_hears_of_changes_at_once_and_outlives_consul(self):
+        first, second, other = self.origin(), self.origin("127.0.0.2"), self.origin()
+        self.register(first, address="")
+        self.register(other, tag="green")
+        source = {"url": "http://" + self.agent, "service": "app", "tag": "blue", "datacenter": "dc1"}
+        self.start({"discover": {"consul": source, "every": "1h"}})
+        self.routes_to(first)
+        self.register(second)
+        self.routes_to(first, second)
+        self.put("check/fail/service:" + first.address)
+        self.routes_to(second)
+
+        self.reload({"discover": {"consul": source, "every": "50ms"}})
+        self.consul.kill()
+        self.consul.wait()
+        self.logged("discovery by consul failed")
+        self.routes_to(second)
+        self.start_consul()
+        self.register(first)
+        self.routes_to(first)
+
+    def test_follows_srv_records(self):
+        origins = [self.origin(f"127.0.0.{number}") for number in range(1, 6)]
+        for each in origins:
+            self.register(each)
+        self.start({"discover": {"dns": "app.service.consul", "resolver": self.resolver, "every": "50ms"}})
+        self.routes_to(*origins)
+        self.put("service/deregister/" + origins.pop().address)
+        self.routes_to(*origins)
+        self.consul.kill()
+        self.logged("discovery by dns failed")
+        self.routes_to(*origins)
+
+    def test_follows_address_records(self):
+        first = self.origin("127.0.0.2")
+        second = self.origin("127.0.0.3", first.server_port)
+        self.register(first)
+        self.start({"discover": {"dns": f"app.service.consul:{first.server_port}", "resolver": self.resolver, "every": "50ms"}})
+        self.routes_to(first)
+        self.register(second)
+        self.routes_to(first, second)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,185 @@
+"""Supervision, with a real sidecar and real processes. The replicas die at once on SIGTERM, so only draining saves a call."""
+import contextlib
+import http.client
+import json
+import os
+import signal
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from stage import PATIENCE, SEAWALL, Stage, ask
+
+REPLICA = str(Path(__file__).with_name("replica.py").resolve())
+
+
+def run(version="v1", **keys):
+    return {"run": {"command": [sys.executable, "-S", REPLICA, version], "stop_timeout": "200ms", **keys}}
+
+
+def state_of(pid):
+    """Its state and its parent, or None once it has been reaped."""
+    with contextlib.suppress(OSError):
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+        return state, int(parent)
+
+
+class Replicas(Stage):
+    def serving(self, count, name="app"):
+        """Waits until there are just so many replicas, all serving, and gives their pids."""
+        def pids():
+            replicas = self.status(name)["run"]["replicas"]
+            return [each["state"] for each in replicas] == ["serving"] * count and {each["pid"] for each in replicas}
+        return self.eventually(pids)
+
+    def replaced(self, order, because):
+        before = self.serving(1)
+        ask(self.address, "/", order)
+        self.logged("replica 1 " + because)
+        self.eventually(lambda: self.serving(1) != before)
+        self.assertEqual(ask(self.address)[0], 200)
+        self.assertIsNone(state_of(*before))
+
+    def restart(self, name="app"):
+        return subprocess.run([SEAWALL, "restart", name, "--admin", self.admin], capture_output=True, text=True, timeout=PATIENCE)
+
+    def test_is_ready_once_a_replica_serves_and_gives_each_its_port(self):
+        script = 'until [ -e go ]; do sleep 0.02; done; exec "$@"'
+        command = ["sh", "-c", script, "sh", *run()["run"]["command"], "--port=$PORT", "$PORTAL; *"]
+        self.start(run(command=command, replicas=2, env={"GREETING": "hello"}))
+        self.assertEqual(ask(self.admin, "/readyz"), (503, "starting\n"))
+        self.assertEqual(json.loads(ask(self.address)[1])["reason"], "no_endpoint")
+        (self.folder / "go").touch()
+        self.serving(2)
+        self.assertEqual(ask(self.admin, "/readyz")[0], 200)
+        ports = [each["address"].split(":")[1] for each in self.status()["run"]["replicas"]]
+        self.assertEqual({ask(self.address, "/environment")[1] for _ in ports},
+                         {f"--port={port} $PORTAL; * hello {port} {self.folder.resolve()}" for port in ports})
+
+    def test_gives_up_on_a_command_that_cannot_run_until_a_reload_mends_it(self):
+        self.start(run(command=["./missing"], restart={"attempts": 2, "backoff": "10ms"}))
+        self.logged("gave up on replica 1 after 2 restarts")
+        self.assertEqual(self.log().count("could not run its `command`: No such file"), 3)
+        self.eventually(lambda: self.metric('replicas_given_up{dependency="app"}') == 1)
+        self.assertEqual(self.metric('replica_restarts_total{dependency="app"}'), 2)
+        self.reload(run())
+        self.serving(1)
+
+    def test_the_watchdog_replaces_a_replica_for_each_kind_of_failure(self):
+        watchdog = {"memory": "150MB", "metric": {"name": "lag", "above": 10}, "every": "50ms"}
+        self.start(run(watchdog=watchdog, restart={"attempts": 9, "max_backoff": "10ms"}))
+        self.replaced("die", "exited with status 3")
+        with self.load() as statuses:
+            self.replaced("grow", "used more memory")
+            self.replaced("lag", "passed the threshold")
+        self.assertEqual(set(statuses), {200})
+
+    def test_the_watchdog_hears_a_missed_heartbeat(self):
+        self.start(run(watchdog={"heartbeat": "1s"}))
+        self.replaced("mute", "missed its heartbeat")
+
+    def test_rolling_restarts_under_load_fail_no_request_and_a_bad_release_goes_nowhere(self):
+        self.start({**run(replicas=2), "retry": False})
+        first = self.serving(2)
+        with self.load("/slow") as statuses:
+            self.assertEqual(self.restart().stdout, "app: restarted; 2 of 2 replicas serve\n")
+            self.assertFalse(first & self.serving(2))
+            self.reload({**run("v2", replicas=2), "retry": False})
+            self.logged("every replica runs release 3")
+            upgraded = self.serving(2)
+            self.reload({**run(command=["false"], replicas=2), "retry": False})
+            self.logged("the rolling restart was stopped")
+            self.assertEqual(self.restart().returncode, 1)
+        self.assertEqual(set(statuses), {200})
+        self.assertEqual({ask(self.address)[1] for _ in range(2)}, {f"v2 {pid}" for pid in upgraded})
+        self.assertIn("no dependency of this name", self.restart("other").stderr)
+        self.reload({"endpoints": [self.origin().url]})
+        self.assertIn("no `run`", self.restart().stderr)
+
+    def test_a_replica_drains_until_its_stream_ends(self):
+        self.start(run())
+        old = self.serving(1)
+        with contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as connection:
+            connection.request("GET", "/stream")
+            response = connection.getresponse()
+            self.assertEqual(ask(self.admin, "/api/dependencies/app/restart", "{}", headers={"Content-Type": "application/json"})[0], 200)
+            self.eventually(lambda: [(each["state"], each["uptime_ms"] > 1000) for each in self.status()["run"]["replicas"]]
+                            == [("draining", True), ("serving", True)])
+            (self.folder / "end-stream").touch()
+            self.assertEqual(response.read(), b"ab")
+        self.assertNotEqual(self.serving(1), old)
+
+    def test_scales_with_the_load(self):
+        self.start(run(replicas={"min": 1, "max": 2, "target": 1, "down_after": "100ms"}))
+        self.serving(1)
+        with self.load("/slow", callers=8) as statuses:
+            self.serving(2)
+        self.serving(1)
+        self.assertEqual(set(statuses), {200})
+
+    def test_leaves_no_process_behind(self):
+        def family():
+            [replica] = self.serving(1)
+            return replica, state_of(replica)[1], int(ask(self.address, "/daemon")[1])
+
+        def all_end(pids):
+            # Once Seawall is gone, reaping the warden is up to init.
+            self.eventually(lambda: not any(map(state_of, pids[::2])))
+            self.eventually(lambda: not state_of(pids[1]) or (self.sidecar.poll() is not None and state_of(pids[1])[0] == "Z"))
+
+        self.start(run())
+        os.kill((pids := family())[0], signal.SIGKILL)
+        all_end(pids)
+        pids = family()
+        self.reload({"endpoints": [self.origin().url]})
+        all_end(pids)
+        self.assertEqual(ask(self.address)[0], 200)
+        for ending in signal.SIGTERM, signal.SIGKILL:
+            self.finish(self.sidecar)
+            self.start(run())
+            pids = family()
+            self.sidecar.send_signal(ending)
+            self.sidecar.wait(PATIENCE)
+            all_end(pids)
+
+    def test_a_replica_does_not_outlive_its_warden(self):
+        self.start(run())
+        [replica] = self.serving(1)
+        os.kill(state_of(replica)[1], signal.SIGKILL)
+        self.logged("replica 1 lost its warden")
+        self.assertNotEqual(self.eventually(lambda: self.serving(1) - {replica}), {replica})
+        self.eventually(lambda: (state_of(replica) or "Z")[0] == "Z")
+
+    def test_a_body_that_kills_replicas_is_quarantined_and_its_like_are_not(self):
+        self.start({**run(), "quarantine": "ward"}, ward=run("sturdy"))
+        self.serving(1, "ward")
+        for deaths in 1, 2:
+            self.serving(1)
+            self.assertEqual(ask(self.address, "/", "die")[0], 502)
+            self.eventually(lambda: self.status()["run"]["restarts"] == deaths)
+        survivor = self.serving(1)
+        self.assertRegex(ask(self.address, "/", "die")[1], "^sturdy")
+        self.assertRegex(ask(self.address, "/", "dye")[1], "^v1")
+        self.assertRegex(ask(self.address, "/", "x" * 300_000)[1], "^v1")
+        self.assertEqual(self.serving(1), survivor)
+        self.assertEqual(self.status()["quarantine"], {"requests": 1, "diverted": 1})
+
+    def test_retries_of_a_deadly_request_stop_short_of_the_last_replica(self):
+        self.start({**run(replicas=3), "quarantine": "ward"}, ward=run("sturdy"))
+        self.serving(1, "ward")
+        before = self.serving(3)
+        self.assertRegex(ask(self.address, "/die")[1], "^sturdy")
+        self.eventually(lambda: self.status()["run"]["restarts"] == 2)
+        self.assertEqual(len(before & self.serving(3)), 1)
+
+    def test_a_request_that_hangs_a_replica_is_quarantined(self):
+        health = {"path": "/healthz", "every": "20ms", "timeout": "500ms"}
+        self.start({**run(), "health": health, "quarantine": {"to": "ward", "after": 1}}, ward=run("sturdy"))
+        self.serving(1, "ward")
+        self.replaced("hang", "failed its health checks: no answer")
+        self.assertRegex(ask(self.address, "/", "hang")[1], "^sturdy")
+
+
+if __name__ == "__main__":
+    unittest.main()
