@@ -247,6 +247,10 @@ std::shared_ptr<const node> parse_document(std::string_view text, report& found)
     if (text.size() > max_file_size) found.give_up({}, "the file is larger than 1 MiB");
     const std::string source = plain_text(text);
     if (source.find('\0') != std::string::npos) found.give_up({}, "this is not UTF-8 text; save the file as UTF-8");
+    // yaml-cpp reads a whole bracketed value before it reports any of it, at some 250 bytes for each of these.
+    constexpr std::ptrdiff_t max_marks = 100'000;
+    if (std::ranges::count_if(source, [](char mark) { return mark == '[' || mark == '{' || mark == ','; }) > max_marks)
+        found.give_up({}, fmt::format("the file has over {} opening brackets and commas", max_marks));
     // Without the end marker, yaml-cpp lets an unclosed quote swallow the rest of the file in silence.
     std::istringstream stream{source + "...\n"};
     tree_builder builder{found};

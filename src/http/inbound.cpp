@@ -10,6 +10,7 @@ namespace {
 
 // An unread request body up to this size is skipped, to keep the connection.
 constexpr std::uint64_t max_skipped_body = std::uint64_t{64} * 1024;
+constexpr duration newcomer_grace = std::chrono::seconds{1};
 constexpr int reads_per_turn = 16;
 
 }  // namespace
@@ -20,6 +21,8 @@ public:
     connection(inbound& owner, descriptor accepted, const peer& caller)
         : http1_stream{owner.loop_, std::move(accepted)}, owner_{owner}, caller_{caller} {
         owner_.connections_.push_back(*this);
+        newcomer_.self = this;
+        owner_.newcomers_.push_back(newcomer_);
         timer_.set(socket_.exhausted() ? since_ : head_deadline());
     }
 
@@ -37,6 +40,16 @@ public:
         begin_serving({});
         must_linger_ = true;
         owner_.handler_.on_rejected(stream_ptr<server_stream>{this}, why, detail);
+    }
+
+    bool evict_if_stalled() {
+        if (now() < since_ + newcomer_grace) return false;
+        // Its descriptor is wanted at once, so it does not linger.
+        begin_serving({});
+        evicted_ = true;
+        owner_.handler_.on_rejected(stream_ptr<server_stream>{this}, rejection::head_too_slow,
+                                    "the head was slow, and its connection was needed for another caller");
+        return true;
     }
 
     void notice_drain() override {
@@ -94,8 +107,8 @@ private:
     }
 
     void release() override {
-        flush();
-        if (!wrote_all_) {
+        evicted_ ? socket_.flush() : flush();
+        if (!wrote_all_ || evicted_) {
             if (writing_ == body_form::until_close) socket_.reset_on_close();
             return close();
         }
@@ -150,6 +163,7 @@ private:
     }
 
     void begin_serving(const parsed_head& parsed) {
+        newcomer_.unlink();
         phase_ = phase::serving;
         timer_.cancel();
         head_request_ = socket_.input.view().starts_with("HEAD ");
@@ -230,6 +244,7 @@ private:
 
     inbound& owner_;
     peer caller_;
+    newcomer newcomer_;
     instant since_ = now();
     unsigned status_ = 0;
     phase phase_ = phase::reading_head;
@@ -237,6 +252,7 @@ private:
     bool head_request_ = false;
     bool awaits_continue_ = false;
     bool must_linger_ = false;
+    bool evicted_ = false;
 };
 
 inbound::~inbound() {
@@ -250,7 +266,12 @@ void inbound::serve(descriptor accepted, const peer& caller, std::shared_ptr<con
 
 void inbound::turn_away(descriptor accepted, const peer& caller) {
     (new connection{*this, std::move(accepted), caller})
-        ->reject(rejection::too_many_connections, "there are more than max_connections");
+        ->reject(rejection::too_many_connections,
+                 "there are more connections than max_connections, or the file descriptors, allow");
+}
+
+bool inbound::evict_stalled() {
+    return !newcomers_.empty() && newcomers_.front().self->evict_if_stalled();
 }
 
 void inbound::drain() {

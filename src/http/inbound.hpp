@@ -49,6 +49,8 @@ public:
     void serve(descriptor accepted, const peer& caller, std::shared_ptr<const tls_server> tls = {});
     // Rejects the connection as one too many.
     void turn_away(descriptor accepted, const peer& caller);
+    // Makes room: closes the oldest connection that has had a second to send its first head, and has not.
+    bool evict_stalled();
 
     // From now on, each connection closes after its current response, or once it has been quiet for a moment.
     void drain();
@@ -60,6 +62,9 @@ private:
     struct entry : hook {
         virtual ~entry() = default;
         virtual void notice_drain() = 0;
+    };
+    struct newcomer : hook {
+        connection* self = nullptr;
     };
 
     // Closing with input unread sends a reset, which can destroy the response. So input is discarded for a while first.
@@ -76,6 +81,7 @@ private:
     field_list discarded_trailers_;
     bool draining_ = false;
     boost::intrusive::list<entry, boost::intrusive::constant_time_size<false>> connections_;
+    boost::intrusive::list<newcomer, boost::intrusive::constant_time_size<false>> newcomers_;  // with no head so far
 };
 
 }  // namespace seawall::http

@@ -238,19 +238,14 @@ private:
     // The first worker accepts, and deals connections out in turn. The kernel's own ways of sharing a port leave a
     // few long-lived connections badly spread, or let a second process bind it unnoticed.
     void deal(http::descriptor accepted, const http::peer& caller) {
-        // Explaining a refusal takes a descriptor too, so past this many, connections are just closed.
-        constexpr std::size_t max_turned_away = 256;
         worker& first = *workers_.front();
-        const std::size_t allowed = first.current_plan()->policy.inbound.max_connections;
+        const crowding crowd = ceiling_.at(++connections_, first.current_plan()->policy.inbound.max_connections);
         const auto& tls = first.current_plan()->tls->listeners[caller.listener];
-        // Over TLS it would take a handshake as well, which is the last thing to spend on a flood.
-        if (connections_ >= allowed + (tls ? 0 : max_turned_away)) return;
-        if (++connections_ > allowed) return first.turn_away(std::move(accepted), caller);
-
-        worker& chosen = *workers_[dealt_++ % workers_.size()];
-        if (&chosen == &first) return first.serve(std::move(accepted), caller, tls);
-        chosen.loop.post([&chosen, caller, tls, file = std::make_shared<http::descriptor>(std::move(accepted))] {
-            chosen.serve(std::move(*file), caller, tls);
+        // A flood must not pile up in another worker's mail.
+        worker& chosen = crowd == crowding::flooded ? first : *workers_[dealt_++ % workers_.size()];
+        if (&chosen == &first) return first.serve(std::move(accepted), caller, tls, crowd);
+        chosen.loop.post([&chosen, caller, tls, crowd, file = std::make_shared<http::descriptor>(std::move(accepted))] {
+            chosen.serve(std::move(*file), caller, tls, crowd);
         });
     }
 
@@ -298,6 +293,7 @@ private:
     std::shared_ptr<const plan> plan_;
     std::shared_ptr<identity::key_source> keys_;
     std::atomic<std::size_t> connections_ = 0;
+    const connection_ceiling ceiling_;
     std::size_t dealt_ = 0;
     std::vector<std::unique_ptr<worker>> workers_;
     std::vector<std::unique_ptr<http::listener>> listeners_;

@@ -26,7 +26,14 @@ void worker::adopt(const std::shared_ptr<const plan>& next) {
                       static_cast<std::uint32_t>(settings.max_streams)};
 }
 
-void worker::serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls) {
+void worker::serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls,
+                   crowding crowd) {
+    if (crowd != crowding::room && !callers.evict_stalled()) {
+        // Over TLS an explanation would take a handshake, which is the last thing to spend on a flood.
+        if (crowd == crowding::full && !tls) return turn_away(std::move(accepted), caller);
+        unrouted.count_ending(ending::overloaded, true);
+        return on_closed_();
+    }
     if (!plan_->policy.listeners[caller.listener].tcp)
         return callers.serve(std::move(accepted), caller, std::move(tls));
     auto stream = raw_stream(std::move(accepted), caller);

@@ -13,6 +13,7 @@
 #include "http/inbound.hpp"
 #include "http/outbound.hpp"
 #include "identity/checker.hpp"
+#include "sidecar/crowding.hpp"
 #include "sidecar/exchange.hpp"
 #include "sidecar/parcel.hpp"
 
@@ -25,9 +26,8 @@ public:
     void adopt(const std::shared_ptr<const plan>& next);
     const std::shared_ptr<const plan>& current_plan() const { return plan_; }
 
-    void serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls);
-    // Refuses the connection as one too many.
-    void turn_away(http::descriptor accepted, const http::peer& caller);
+    void serve(http::descriptor accepted, const http::peer& caller, std::shared_ptr<const http::tls_server> tls,
+               crowding crowd);
 
     void take_back(exchange& finished);
     // Dropping a request can wake another worker's, so all workers do this before any is destroyed.
@@ -52,6 +52,7 @@ private:
     void on_rejected(http::stream_ptr<http::server_stream> caller, http::rejection why,
                      std::string_view detail) override;
     void on_connection_closed() override { on_closed_(); }
+    void turn_away(http::descriptor accepted, const http::peer& caller);
     exchange& fresh_exchange();
     http::stream_ptr<http::server_stream> raw_stream(http::descriptor accepted, const http::peer& caller);
 

@@ -2,6 +2,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import signal
 import socket
@@ -17,6 +18,8 @@ from typing import Any
 
 SEAWALL = Path(sys.argv.pop(1)).resolve()
 PATIENCE = 30
+# AddressSanitizer would hold on to freed memory, which tests of memory would take for a leak.
+os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
 
 
 def eventually(holds: Callable[[], Any]) -> Any:
@@ -40,6 +43,12 @@ def fetch(port: int, path: str = "/", method: str = "GET", **more: Any) -> tuple
         connection.request(method, path, **more)
         response = connection.getresponse()
         return response.status, response.read()
+
+
+def resident_bytes(pid: int) -> int:
+    """Without mapped files. 0 once the process has ended."""
+    found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
 
 
 class Case(unittest.TestCase):

@@ -243,7 +243,9 @@ TEST_F(Inbound, AnIdleConnectionIsClosedWithoutAWord) {
 
 TEST_F(Inbound, AConnectionTooManyIsToldSoAndTheOthersAreServed) {
     start({.top = "inbound: {max_connections: 1}"});
-    wire first = connect();
+    wire first = begin(get());
+    bank.answer(reply());
+    EXPECT_EQ(first.read().status, 200);
     EXPECT_EQ(ask(get()).problem(), "503 overloaded");
     first.send(get());
     bank.answer(reply());

@@ -2,6 +2,8 @@
 import asyncio
 import logging
 import random
+import ssl
+import subprocess
 import unittest
 
 import websockets
@@ -25,6 +27,7 @@ class WebSockets(Case, unittest.IsolatedAsyncioTestCase):
             except websockets.ConnectionClosed:
                 pass
 
+        self.echo = echo
         server = await self.enterAsyncContext(websockets.serve(
             echo, "127.0.0.1", 0, max_size=None, subprotocols=["chat"], ping_interval=None, close_timeout=0.1))
         self.origin = server.sockets[0].getsockname()[1]
@@ -59,6 +62,22 @@ class WebSockets(Case, unittest.IsolatedAsyncioTestCase):
         await peer.wait_closed()
         self.assertEqual((peer.close_code, peer.close_reason), (4000, "as asked"))
         self.assertEqual([each["X-Forwarded-For"] for each in self.handshakes], ["127.0.0.1"])
+
+    async def test_tls_on_both_sides_even_where_the_dependency_would_choose_http2(self):
+        subprocess.run("openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=a -addext "
+                       "subjectAltName=IP:127.0.0.1".split(), cwd=self.folder, check=True, capture_output=True)
+        theirs = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        theirs.load_cert_chain(self.folder / "cert", self.folder / "key")
+        theirs.set_alpn_protocols(["h2", "http/1.1"])
+        server = await self.enterAsyncContext(websockets.serve(self.echo, "127.0.0.1", 0, ssl=theirs, close_timeout=0.1))
+        port = self.start(f"""
+            listen: {{web: {{address: "127.0.0.1:0", tls: {{cert: cert, key: key}}}}}}
+            dependencies: {{chat: {{endpoints: "https://127.0.0.1:{server.sockets[0].getsockname()[1]}", tls: {{ca_file: cert}}}}}}
+            routes: [{{prefix: /, to: chat}}]""")
+        ours = ssl.create_default_context(cafile=self.folder / "cert")
+        async with websockets.connect(f"wss://127.0.0.1:{port}/", ssl=ours, open_timeout=PATIENCE) as peer:
+            await self.assert_echoes(peer, random.Random(1).randbytes(900_000))
+        self.assertEqual(peer.close_code, 1000)
 
     async def test_the_handshake_is_retried_and_limited(self):
         self.guard("balance: failover", "limits: [few]", "limits: {few: {rate: 1/1h}}", [self.reserve_port(), self.origin])
