@@ -13,7 +13,7 @@
 namespace seawall {
 
 namespace detail {
-class blocking_call;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class blocking_call;
 class caller;
 class overlapping_call;
 struct heritage;

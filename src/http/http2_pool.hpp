@@ -9,7 +9,7 @@
 
 namespace seawall::http {
 
-class socket;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class socket;
 
 class http2_pool {
 public:

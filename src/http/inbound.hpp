@@ -56,7 +56,7 @@ public:
     void drain();
 
 private:
-    class connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+    class connection;
     using hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
     class http2_connection;
     struct entry : hook {

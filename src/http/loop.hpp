@@ -63,7 +63,7 @@ protected:
     ~watcher() = default;
 };
 
-class loop;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class loop;
 
 class timer : public boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
 public:

@@ -34,7 +34,7 @@ public:
     stream_ptr<client_stream> open(const destination& where, reuse policy, observer& user);
 
 private:
-    class connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+    class connection;
     struct entry : boost::intrusive::set_base_hook<> {
         pool_key key;
     };

@@ -15,7 +15,7 @@
 
 namespace seawall::http {
 
-class socket;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class socket;
 
 enum class progress {
     more,       // there may be more at once

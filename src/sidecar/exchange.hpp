@@ -20,7 +20,7 @@
 
 namespace seawall::sidecar {
 
-class worker;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class worker;
 
 // Reused by its worker. Every event, from either connection, the timer or a guard, leads to the same `on_ready`, which
 // looks at how things stand and goes as far as it can.

@@ -12,7 +12,6 @@ namespace seawall::sidecar {
 namespace {
 
 // Gives the stored body, and is never written to.
-// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is final
 class absent_caller final : public http::server_stream {
 public:
     absent_caller(http::peer from, std::string_view body) : from_{std::move(from)}, unread_{body} {}

@@ -15,7 +15,7 @@
 
 namespace seawall::sidecar {
 
-class worker;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class worker;
 
 // It owns itself, as an item of its worker's list, until it has reported.
 class parcel final

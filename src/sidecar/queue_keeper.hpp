@@ -14,7 +14,7 @@
 
 namespace seawall::sidecar {
 
-class worker;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
+class worker;
 
 // Not thread-safe.
 class queue_keeper {

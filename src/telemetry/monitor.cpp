@@ -66,6 +66,8 @@ struct monitor::state {
         const watch_list all = watched();
         std::vector<telemetry::limit_reading> limits;
         std::vector<telemetry::queue_reading> queues;
+        limits.reserve(all.limits.size());
+        queues.reserve(all.queues.size());
         for (const auto& [name, each] : all.limits)
             limits.push_back({name, each.limiter->status().refused, each.alert});
         for (const auto& [name, each] : all.queues) queues.push_back({name, each.read(), each.bounds});

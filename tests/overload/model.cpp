@@ -56,7 +56,6 @@ public:
 private:
     struct caller final : waker_source, std::enable_shared_from_this<caller> {
         caller(world& home, tally& counts) : around{home}, counted_in{counts}, arrived{home.now_} {}
-        virtual ~caller() = default;
 
         waker make_waker() override {
             return [&home = around, self = weak_from_this()] {

@@ -109,7 +109,7 @@ TEST(redis, tls_needs_a_trusted_certificate_for_that_host) {
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
         "-addext subjectAltName=IP:127.0.0.1 -keyout " +
         key + " -out " + certificate + " 2>/dev/null";
-    ASSERT_EQ(std::system(make.c_str()), 0);
+    ASSERT_EQ(std::system(make.c_str()), 0);  // NOLINT(bugprone-command-processor): the command is our own
     const redis_server server{{"--port", "0", "--tls-port", "PORT", "--tls-cert-file", certificate, "--tls-key-file",
                                key, "--tls-auth-clients", "no"}};
 

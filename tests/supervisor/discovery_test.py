@@ -93,6 +93,7 @@ class SystemDns(Stage):
         self.assertEqual(origin.seen[0][1]["Host"], f"localhost:{origin.server_port}")
 
 
+@unittest.skipUnless(CONSUL.exists(), "./dev fetches Consul only where micromamba is installed")
 class Consul(Stage):
     def setUp(self):
         super().setUp()

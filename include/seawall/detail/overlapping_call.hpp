@@ -56,7 +56,7 @@ struct run_returning : run {
 };
 
 // One thread at a time may use it, except for `cancel`.
-class overlapping_call : waker_source {  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is virtual
+class overlapping_call : waker_source {
 public:
     // It inherits from `outer`, or else from the blocking attempt that this thread is running.
     overlapping_call(pipeline guards, const call_options& call, std::shared_ptr<heritage> outer = {});
