@@ -124,6 +124,7 @@ binding argument(std::string& into) {
 
 binding command_line(std::vector<std::string>& into) {
     return list_of(into, argument).then([&into](const input& from) {
+        if (from.found().is_faulty(from.path() + "[0]")) return;
         if (into.empty() || into.front().empty()) return from.refuse("needs a program to run");
         if (from.is(node::kind::scalar) && into.front().find(' ') != std::string::npos)
             from.refuse("no shell splits this; write a list, such as [python3, app.py]");

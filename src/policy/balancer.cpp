@@ -41,8 +41,8 @@ void balancer::relist(const std::vector<listed_endpoint>& listed, instant now) {
         stays->second = each;
         taken |= each->bit;
     }
-    // Those that come when there is no other have nobody to leave their calls to.
-    const instant warm_from = usable() > 0 ? now : instant::min();
+    // Those that are there from the beginning were running before us.
+    const instant warm_from = std::exchange(ever_listed_, true) ? now : instant::min();
     std::vector<std::shared_ptr<endpoint>> next;
     for (const auto& [address, healthy] : listed) {
         auto record = records.extract(address);
@@ -99,16 +99,26 @@ balancer::choice balancer::pick(std::uint64_t tried, bool insist, instant now) {
 }
 
 // A tenth at least, so that it does warm up.
-double balancer::weight_of(const endpoint& target, instant now) const {
+double balancer::warmth_of(const endpoint& target, instant now) const {
     if (slow_start_ == duration::zero() || target.warming_since <= now - slow_start_) return 1;
     return std::max(0.1, std::chrono::duration<double>{now - target.warming_since} / slow_start_);
+}
+
+// Weights are measured against this, so that endpoints which start together share alike.
+double balancer::most_warmth(instant now) const {
+    double most = 0;
+    for (const auto& each : endpoints_) {
+        if (each->is_usable() && !each->ejected_until) most = std::max(most, warmth_of(*each, now));
+    }
+    return most > 0 ? most : 1;
 }
 
 // One that is warming up earns a part of its fair share of turns, and is passed over until it has a whole one.
 void balancer::grant_turns(instant now) {
     const auto rivals = static_cast<double>(balance_ == balance::failover ? 1 : std::max<std::ptrdiff_t>(usable(), 1));
+    const double most = most_warmth(now);
     for (const auto& each : endpoints_) {
-        const double weight = weight_of(*each, now);
+        const double weight = warmth_of(*each, now) / most;
         each->turns = weight < 1 ? std::min(each->turns + weight / rivals, 2.0) : 1;
     }
 }
@@ -194,9 +204,10 @@ std::ptrdiff_t balancer::ejected(instant now) const {
 std::vector<endpoint_status> balancer::status(instant now) {
     const std::scoped_lock lock{mutex_};
     std::vector<endpoint_status> all;
+    const double most = most_warmth(now);
     for (const auto& each : endpoints_) {
         all.push_back({each->address, each->in_flight, std::nullopt, each->attempts, each->failures, each->drained,
-                       each->healthy, weight_of(*each, now)});
+                       each->healthy, std::min(warmth_of(*each, now) / most, 1.0)});
         if (each->ejected_until > now) all.back().ejected_for = *each->ejected_until - now;
     }
     return all;

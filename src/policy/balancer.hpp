@@ -62,7 +62,8 @@ public:
 private:
     void relist(const std::vector<listed_endpoint>& listed, instant now);
     void end_ejections();
-    double weight_of(const endpoint& target, instant now) const;
+    double warmth_of(const endpoint& target, instant now) const;
+    double most_warmth(instant now) const;
     void grant_turns(instant now);
     std::optional<std::size_t> best_outside(std::uint64_t tried, bool needs_turn);
     bool within_cap(std::ptrdiff_t out) const;
@@ -77,6 +78,7 @@ private:
     balance balance_ = balance::least_loaded;
     eject_options eject_;
     duration slow_start_{};
+    bool ever_listed_ = false;
     bool listed_elsewhere_ = false;
     std::size_t cursor_ = 0;
 };

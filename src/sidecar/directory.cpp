@@ -31,7 +31,9 @@ void directory::publish(std::span<const listing> listed, const pipeline& guards,
             each.last_listed = never;
             names.push_back({where->settings.url, healthy});
         }
-        std::erase_if(entries_, [&](const auto& each) { return each.second.last_listed < now - kept_for; });
+        std::erase_if(entries_, [&](const auto& each) {
+            return each.second.last_listed < now - kept_for && each.second.lease.use_count() == 1;
+        });
     }
     guards.set_endpoints(names);
 }

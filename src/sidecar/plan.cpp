@@ -17,11 +17,20 @@ const Part* named(const std::vector<Part>& parts, std::string_view name) {
     return found == parts.end() ? nullptr : &*found;
 }
 
+bool has_the_same_source(const config::dependency& was, const config::dependency& is) {
+    const auto name_found = [](const config::dependency& of) {
+        return of.discover ? of.discover->name + of.discover->tag + of.discover->base_path : "";
+    };
+    return name_found(was) == name_found(is) &&
+           (was.run && is.run ? was.run->launch == is.run->launch : !was.run && !is.run);
+}
+
 // Whether what was stored for the old route is still what the new one would be told.
 bool asks_the_same(const route& old, const route& next) {
     const config::route& was = old.settings;
     const config::route& is = next.settings;
     return was.to == is.to && was.prefix == is.prefix && was.strip_prefix == is.strip_prefix && was.cache == is.cache &&
+           has_the_same_source(old.to.settings, next.to.settings) &&
            std::ranges::equal(old.to.settings.endpoints, next.to.settings.endpoints, {}, &config::endpoint::url,
                               &config::endpoint::url) &&
            std::ranges::equal(old.to.settings.headers.set, next.to.settings.headers.set, {}, &net::header::value,

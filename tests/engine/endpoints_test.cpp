@@ -65,6 +65,14 @@ TEST(endpoints, slow_start_raises_a_newcomers_share_evenly) {
     }
 }
 
+TEST(endpoints, those_that_start_together_share_alike_in_a_slow_start) {
+    rig it{{.slow_start = 100s}};
+    it.guards.set_endpoints({{"a"}});
+    it.clock.advance(1s);
+    it.guards.set_endpoints({{"a"}, {"b"}});
+    EXPECT_EQ(runs(it, good, 4), "abab");
+}
+
 TEST(endpoints, failing_one_is_ejected_and_comes_back) {
     rig it{three_endpoints(balance::failover)};
     EXPECT_EQ(runs(it, broke, 2), "aa");

@@ -41,6 +41,9 @@ class Replicas(Stage):
         self.assertEqual(ask(self.address)[0], 200)
         self.assertIsNone(state_of(*before))
 
+    def act(self, path):
+        return ask(self.admin, path, "{}", headers={"Content-Type": "application/json"})[0]
+
     def restart(self, name="app"):
         return subprocess.run([SEAWALL, "restart", name, "--admin", self.admin], capture_output=True, text=True, timeout=PATIENCE)
 
@@ -79,10 +82,12 @@ class Replicas(Stage):
         self.start(run(watchdog={"heartbeat": "1s"}))
         self.replaced("mute", "missed its heartbeat")
 
-    def test_rolling_restarts_under_load_fail_no_request_and_a_bad_release_goes_nowhere(self):
+    def test_reloads_and_rolling_restarts_under_load_fail_no_request_and_a_bad_release_goes_nowhere(self):
         self.start({**run(replicas=2), "retry": False})
         first = self.serving(2)
         with self.load("/slow") as statuses:
+            self.assertEqual({self.act("/api/reload") for _ in range(100)}, {200})
+            self.assertEqual(self.serving(2), first)
             self.assertEqual(self.restart().stdout, "app: restarted; 2 of 2 replicas serve\n")
             self.assertFalse(first & self.serving(2))
             self.reload({**run("v2", replicas=2), "retry": False})
@@ -103,7 +108,7 @@ class Replicas(Stage):
         with contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as connection:
             connection.request("GET", "/stream")
             response = connection.getresponse()
-            self.assertEqual(ask(self.admin, "/api/dependencies/app/restart", "{}", headers={"Content-Type": "application/json"})[0], 200)
+            self.assertEqual(self.act("/api/dependencies/app/restart"), 200)
             self.eventually(lambda: [(each["state"], each["uptime_ms"] > 1000) for each in self.status()["run"]["replicas"]]
                             == [("draining", True), ("serving", True)])
             (self.folder / "end-stream").touch()
