@@ -178,6 +178,15 @@ class Tokens(Case):
             self.assertEqual(self.claims(bearer, path, own), [])
         self.assertNotIn("root", "".join(map(str, self.app.seen.queue)))
 
+    def test_http2_and_grpc_callers_are_judged_alike(self):
+        self.start()
+        curl = lambda *more: subprocess.check_output(["curl", "-sSi", "--noproxy", "*", "--http2-prior-knowledge", *more, self.address],
+                                                     text=True, timeout=60)
+        answer = curl("-H", f"Authorization: Bearer {ANN}", "-H", "Seawall-Claims: {}")
+        self.assertEqual(json.loads(answer.split("\n\n")[1]), ['{"sub": "ann"}'])
+        self.assertIn("HTTP/2 401", curl())
+        self.assertIn("grpc-status: 16\n", curl("-H", "Content-Type: application/grpc", "-d", "a"))
+
     def test_cached_collapsed_and_stale_answers_stay_with_their_caller(self):
         self.start(routes="{prefix: /cache, to: app, auth: optional, cache: true},"
                           "{prefix: /collapse, to: app, auth: optional, collapse: true},"
