@@ -26,6 +26,7 @@ if(SEAWALL_BUILD_SIDECAR)
     add_subdirectory(src/admin)
     add_subdirectory(src/scenario)
     add_subdirectory(src/drill)
+    add_subdirectory(src/simulate)
     add_subdirectory(src/demo)
 
     add_subdirectory(src/cli)

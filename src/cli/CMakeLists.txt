@@ -12,5 +12,6 @@ target_link_libraries(seawall_cli PRIVATE
     seawall_drill
     seawall_evil
     seawall_sidecar
+    seawall_simulate
     spdlog::spdlog
 )

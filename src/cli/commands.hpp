@@ -16,6 +16,7 @@ void add_evil(CLI::App& app, exit_status& status);
 void add_queue(CLI::App& app, exit_status& status);
 void add_restart(CLI::App& app, exit_status& status);
 void add_run(CLI::App& app, exit_status& status);
+void add_simulate(CLI::App& app, exit_status& status);
 void add_stand_in(CLI::App& app, exit_status& status);
 void add_status(CLI::App& app, exit_status& status);
 

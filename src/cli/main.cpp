@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
     add_queue(app, status);
     add_restart(app, status);
     add_check(app, status);
+    add_simulate(app, status);
     add_demo(app, status);
     add_drill(app, status);
     add_evil(app, status);

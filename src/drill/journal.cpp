@@ -14,11 +14,11 @@ report::fate fate_of(const load::result& call) {
     return by_a_guard ? refused : failed;
 }
 
-void journal::add(std::span<const load::result> calls) {
+void journal::add(std::span<const load::result> calls, std::uint32_t stream) {
     const std::scoped_lock lock{mutex_};
     for (const auto& call : calls) {
         const auto fate = fate_of(call);
-        run_.calls.push_back({call.due - began_, call.latency(), fate});
+        run_.calls.push_back({call.due - began_, call.latency(), fate, stream});
         if (!hears_events_ && (fate == report::fate::refused || fate == report::fate::fallback)) {
             detect(call.ended - began_);
         }

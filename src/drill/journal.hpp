@@ -28,7 +28,7 @@ public:
 
     instant began() const { return began_; }
 
-    void add(std::span<const load::result> calls);
+    void add(std::span<const load::result> calls, std::uint32_t stream = 0);
     void add(std::span<const evil::arrival> arrivals);
     void add(const event& happened);
 

@@ -83,9 +83,10 @@ private:
 
     void collect(duration time, std::vector<load::result> (load::generator::*from_stream)()) {
         std::array<std::size_t, 5> fates{};
+        std::uint32_t number = 0;
         for (auto& stream : streams_) {
             const auto latest = (stream.*from_stream)();
-            log_.add(latest);
+            log_.add(latest, number++);
             for (const auto& call : latest) ++fates.at(static_cast<std::size_t>(fate_of(call)));
         }
         actors_.collect_arrivals();

@@ -140,9 +140,6 @@ net::task<> stage::converse(net::connection& peer) {
 }
 
 behaviour stage::next_whim() {
-    using enum behaviour;
-    constexpr std::array whims{service, garbage, answers_slowly, enormous_body,   silent,     link_farm,
-                               mp3,     resets,  wrong_length,   endless_headers, wrong_data, endless_body};
     for (const auto previous = last_whim_; last_whim_ == previous;) last_whim_ = whims.at(random_.below(whims.size()));
     return last_whim_;
 }

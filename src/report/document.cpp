@@ -9,6 +9,18 @@ bool measure::passed() const {
     return *observed >= at_least.value_or(*observed) && *observed <= at_most.value_or(*observed);
 }
 
+double chart::highest() const {
+    std::vector<double> stack;
+    double found = scale_to;
+    for (const auto& each : series) {
+        stack.resize(std::max(stack.size(), each.values.size()));
+        for (std::size_t column = 0; column < each.values.size(); ++column) {
+            found = std::max(found, each.stacked ? stack[column] += each.values[column] : each.values[column]);
+        }
+    }
+    return found;
+}
+
 verdict gate::verdict() const {
     if (measures.empty()) return verdict::skipped;
     return std::ranges::all_of(measures, &measure::passed) ? verdict::passed : verdict::failed;

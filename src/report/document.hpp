@@ -10,7 +10,7 @@
 
 namespace seawall::report {
 
-enum class unit { count, seconds, share, times, mebibytes };
+enum class unit { count, seconds, share, times, mebibytes, rate };
 
 // A number, and the bound that it must keep. Without a bound it is only shown.
 struct measure {
@@ -19,6 +19,7 @@ struct measure {
     report::unit unit = unit::count;
     std::optional<double> at_least{};
     std::optional<double> at_most{};
+    std::optional<double> compared{};  // in the gate's second run, which keeps no bound
 
     bool passed() const;
 };
@@ -32,6 +33,7 @@ struct figures {
     std::size_t lost = 0;  // accepted, and never given a whole answer
     duration p99{};
     double load_multiplier = 0;  // requests that reached a dependency, per call
+    duration median{};
 };
 
 enum class colour { green, blue, amber, red, purple, ink };
@@ -54,6 +56,9 @@ struct chart {
     duration step{};
     std::vector<report::series> series{};
     std::vector<mark> marks{};
+    double scale_to = 0;  // its axis goes at least this high, so that two charts can share a scale
+
+    double highest() const;
 };
 
 enum class verdict { passed, failed, skipped };
@@ -67,7 +72,10 @@ struct gate {
     std::optional<report::figures> figures{};
     std::vector<chart> charts{};
     duration took{};
+    std::vector<std::string> runs{};  // the names of two runs that are compared
+    std::optional<report::figures> compared_figures{};
 
+    bool compares() const { return runs.size() == 2; }
     report::verdict verdict() const;
 };
 
@@ -76,6 +84,7 @@ struct document {
     std::vector<std::string> notes{};
     std::vector<gate> gates{};
     duration took{};
+    bool in_virtual_time = false;
 
     std::size_t count(verdict which) const;
 };

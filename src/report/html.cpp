@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "report/formats.hpp"
@@ -19,7 +21,8 @@ table { border-collapse: collapse; margin: .6em 0; font-variant-numeric: tabular
 th, td { text-align: left; padding: .15em 1.4em .15em 0; overflow-wrap: normal }
 th, .note, .skipped { color: var(--faint); font-weight: normal }
 .passed { color: var(--green) } .failed { color: var(--red); font-weight: bold }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 1em }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 1em;
+  align-items: end }
 figure { margin: 0 } figcaption { font-size: .85em } figcaption span { margin-left: .7em; white-space: nowrap }
 i { display: inline-block; width: .8em; height: .8em; margin-right: .3em; background: currentColor }
 i.line { height: 2px; vertical-align: middle }
@@ -34,11 +37,31 @@ std::string html_notes(const std::vector<std::string>& notes) {
     return html;
 }
 
+// Each figure stands beside the other run's.
+std::string compared_cells(const figures& first, const figures& second) {
+    const auto cell = [](std::optional<double> one, std::optional<double> other, unit in) {
+        return fmt::format(R"(<td>{} <span class="note">({})</span>)", describe(one, in), describe(other, in));
+    };
+    return cell(first.availability, second.availability, unit::share) +
+           cell(to_seconds(first.p99), to_seconds(second.p99), unit::seconds) +
+           cell(first.load_multiplier, second.load_multiplier, unit::times) +
+           cell(to_seconds(first.time_to_recover), to_seconds(second.time_to_recover), unit::seconds);
+}
+
+std::string overview_heading(const document& findings) {
+    if (findings.gates.empty() || !findings.gates.front().compares())
+        return "<th>Availability<th>Time to detect<th>Time to recover<th>Accepted and lost";
+    return fmt::format("<th>Availability ({})<th>99th percentile<th>Load multiplier<th>Time to recover",
+                       escape_markup(findings.gates.front().runs[1]));
+}
+
 std::string overview_row(const gate& finding, std::size_t number) {
     auto row =
         fmt::format(R"(<tr><td class="{0}">{0}<td>{1}<td><a href="#gate-{2}">{3}</a>)", name_of(finding.verdict()),
                     escape_markup(finding.subject), number, escape_markup(finding.name));
-    if (const auto& summary = finding.figures) {
+    if (finding.figures && finding.compared_figures) {
+        row += compared_cells(*finding.figures, *finding.compared_figures);
+    } else if (const auto& summary = finding.figures) {
         row += fmt::format("<td>{}<td>{}<td>{}<td>{}", describe(summary->availability, unit::share),
                            describe(to_seconds(summary->time_to_detect), unit::seconds),
                            describe(to_seconds(summary->time_to_recover), unit::seconds), summary->lost);
@@ -50,10 +73,17 @@ std::string gate_section(const gate& finding, std::size_t number) {
     auto html = fmt::format("<section id=\"gate-{0}\"><h2>{1}: {2} <span class=\"{3}\">{3}</span></h2>\n<p>{4}</p>\n",
                             number, escape_markup(finding.subject), escape_markup(finding.name),
                             name_of(finding.verdict()), escape_markup(finding.claim));
-    if (!finding.measures.empty()) html += "<table><tr><th>Measure<th>Observed<th>Must be\n";
+    const auto columns =
+        finding.compares() ? escape_markup(finding.runs[0]) + "<th>" + escape_markup(finding.runs[1]) : "Observed";
+    const bool bounded =
+        std::ranges::any_of(finding.measures, [](const measure& taken) { return taken.at_least || taken.at_most; });
+    if (!finding.measures.empty())
+        html += fmt::format("<table><tr><th>Measure<th>{}<th>{}\n", columns, bounded ? "Must be" : "");
     for (const auto& taken : finding.measures) {
-        html += fmt::format("<tr{}><td>{}<td>{}<td>{}\n", taken.passed() ? "" : " class=\"failed\"",
-                            escape_markup(taken.name), describe(taken.observed, taken.unit), describe_bound(taken));
+        html +=
+            fmt::format("<tr{}><td>{}<td>{}{}<td>{}\n", taken.passed() ? "" : " class=\"failed\"",
+                        escape_markup(taken.name), describe(taken.observed, taken.unit),
+                        finding.compares() ? "<td>" + describe(taken.compared, taken.unit) : "", describe_bound(taken));
     }
     if (!finding.measures.empty()) html += "</table>\n";
     html += html_notes(finding.notes) + "<div class=\"charts\">\n";
@@ -79,13 +109,13 @@ std::string to_html(const document& findings) {
 <h1>{0}</h1>
 <p class="{2}">{3}</p>
 <div style="overflow-x:auto"><table>
-<tr><th>Result<th>Subject<th>Gate<th>Availability<th>Time to detect<th>Time to recover<th>Accepted and lost
+<tr><th>Result<th>Subject<th>Gate{7}
 {4}</table></div>
 {5}{6}</html>
 )",
                        escape_markup(findings.title), page_style,
                        findings.count(verdict::failed) == 0 ? "passed" : "failed", describe_totals(findings), overview,
-                       html_notes(findings.notes), sections);
+                       html_notes(findings.notes), sections, overview_heading(findings));
 }
 
 }  // namespace seawall::report

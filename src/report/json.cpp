@@ -23,7 +23,7 @@ json::array json_list(const std::vector<Item>& items, Convert convert) {
 }
 
 json::object measure_json(const measure& taken) {
-    constexpr std::array unit_names{"count", "seconds", "share", "times", "mebibytes"};
+    constexpr std::array unit_names{"count", "seconds", "share", "times", "mebibytes", "per_second"};
     return {{"name", taken.name},
             {"passed", taken.passed()},
             {"observed", number_or_null(taken.observed)},
@@ -55,15 +55,23 @@ json::object chart_json(const chart& drawn) {
 }
 
 json::object gate_json(const gate& finding) {
-    return {{"name", finding.name},
-            {"subject", finding.subject},
-            {"claim", finding.claim},
-            {"result", name_of(finding.verdict())},
-            {"seconds", to_seconds(finding.took)},
-            {"measures", json_list(finding.measures, measure_json)},
-            {"notes", json::array(finding.notes.begin(), finding.notes.end())},
-            {"figures", finding.figures ? json::value(figures_json(*finding.figures)) : json::value()},
-            {"timelines", json_list(finding.charts, chart_json)}};
+    json::object fields{{"name", finding.name},
+                        {"subject", finding.subject},
+                        {"claim", finding.claim},
+                        {"result", name_of(finding.verdict())},
+                        {"seconds", to_seconds(finding.took)},
+                        {"measures", json_list(finding.measures, measure_json)},
+                        {"notes", json::array(finding.notes.begin(), finding.notes.end())},
+                        {"figures", finding.figures ? json::value(figures_json(*finding.figures)) : json::value()},
+                        {"timelines", json_list(finding.charts, chart_json)}};
+    if (!finding.compares()) return fields;
+
+    json::object others;
+    for (const auto& taken : finding.measures) others[taken.name] = number_or_null(taken.compared);
+    fields["compared"] = {{"name", finding.runs[1]},
+                          {"observed", others},
+                          {"figures", figures_json(finding.compared_figures.value_or(figures{}))}};
+    return fields;
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ struct call {
     duration due{};
     duration latency{};
     report::fate fate = fate::served;
+    std::uint32_t stream = 0;
 };
 
 // Times count from the start of the run.
@@ -27,7 +28,8 @@ struct run {
     std::optional<duration> detected{};  // when a guard first kept a call from the dependency, after the fault began
 };
 
-// Recovery is the first of this many calls in a row that the dependency itself served.
+// Recovery is the first of this many calls in a row that the dependency itself served. It must also come to
+// each stream that the fault hurt, or calls to a healthy dependency would hide one that is still cut off.
 inline constexpr int calls_that_show_recovery = 10;
 
 // By nearest rank; none of no values.

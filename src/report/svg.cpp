@@ -31,13 +31,7 @@ public:
 
     explicit plot(const chart& drawn) : drawn_{drawn} {
         for (const auto& each : drawn.series) steps_ = std::max(steps_, each.values.size());
-        std::vector<double> stack(steps_);
-        double highest = 1;
-        for (const auto& each : drawn.series) {
-            for (std::size_t step = 0; step < each.values.size(); ++step) {
-                highest = std::max(highest, each.stacked ? stack[step] += each.values[step] : each.values[step]);
-            }
-        }
+        const double highest = std::max(drawn.highest(), 1.0);
         tick_ = round_tick(highest / 4);
         ticks_ = static_cast<int>(std::ceil(highest / tick_));
     }
@@ -97,7 +91,7 @@ public:
 
 private:
     static constexpr double left = 44;
-    static constexpr double right = width - 14;
+    static constexpr double right = width - 20;
     static constexpr double top = 44;
     static constexpr double bottom = height - 22;
 

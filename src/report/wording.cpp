@@ -27,6 +27,7 @@ std::string describe(std::optional<double> value, unit in) {
         case unit::share: return fmt::format("{:g}%", std::floor(*value * 10'000 + 1e-6) / 100);
         case unit::times: return fmt::format("{:.2f}x", *value);
         case unit::mebibytes: return fmt::format("{:.1f} MiB", *value);
+        case unit::rate: return fmt::format("{:.{}f}/s", *value, *value < 10 ? 2 : 0);
         case unit::count: break;
     }
     return fmt::format("{:.0f}", *value);
@@ -52,8 +53,9 @@ std::string describe_bound(const measure& taken) {
 }
 
 std::string describe_totals(const document& findings) {
-    return fmt::format("{} passed, {} failed, {} skipped, in {:.0f} s", findings.count(verdict::passed),
-                       findings.count(verdict::failed), findings.count(verdict::skipped), to_seconds(findings.took));
+    return fmt::format("{} passed, {} failed, {} skipped, in {:.0f} s{}", findings.count(verdict::passed),
+                       findings.count(verdict::failed), findings.count(verdict::skipped), to_seconds(findings.took),
+                       findings.in_virtual_time ? " of virtual time" : "");
 }
 
 std::string printable(std::string_view text) {

@@ -278,4 +278,16 @@ script load_text(std::string_view text, const std::string& name, const config::p
     return loaded;
 }
 
+void add_expectation(const std::string& setting, expectations& into) {
+    config::report found{"--expect"};
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) found.give_up({}, config::quote(setting) + " must be KEY=VALUE");
+    const auto value = std::make_shared<config::node>(
+        config::node{.is = config::node::kind::scalar, .text = config::printable(setting.substr(equals + 1))});
+    const config::node root{.is = config::node::kind::map,
+                            .children = {{.key = config::printable(setting.substr(0, equals)), .value = value}}};
+    config::read_value(input{root, found}, expectation_keys(into));
+    found.throw_if_any();
+}
+
 }  // namespace seawall::scenario

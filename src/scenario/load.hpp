@@ -16,4 +16,7 @@ inline constexpr double most_calls = 5'000'000;
 script load_file(const std::filesystem::path& file, const config::policy* policy);
 script load_text(std::string_view text, const std::string& name, const config::policy* policy);
 
+// Sets one key of `expect`, from text such as "availability=99%".
+void add_expectation(const std::string& setting, expectations& into);
+
 }  // namespace seawall::scenario

@@ -79,7 +79,7 @@ struct expectations {
     std::optional<duration> time_to_recover{};
     std::optional<duration> p99{};
     std::optional<double> load_multiplier{};
-    int lost = 0;
+    std::optional<int> lost = 0;
 };
 
 struct script {

@@ -42,15 +42,6 @@ private:
     std::string_view unread_;
 };
 
-delivery_result result_of(unsigned status) {
-    // 303 says that the work is done, and where its result is. Any other redirect says that it is not.
-    if (status < 300 || status == 303) return delivery_result::delivered;
-    if (status == 401) return delivery_result::unauthorized;
-    const bool like_an_outage = status == 408 || status == 409 || status == 429 || (status >= 502 && status <= 504);
-    if (like_an_outage) return delivery_result::unavailable;
-    return status >= 500 ? delivery_result::failed : delivery_result::rejected;
-}
-
 }  // namespace
 
 void parcel::send(worker& home, order what) {
@@ -120,7 +111,7 @@ std::optional<delivery> parcel::advance() {
         source_ = call_.response();
         if (source_ == nullptr) return failure();
         const http::response_head& head = source_->head();
-        verdict_ = {.result = result_of(head.status), .retry_after = read_retry_after(head.fields)};
+        verdict_ = {.result = delivery_result_of(head.status), .retry_after = read_retry_after(head.fields)};
         if (verdict_.result != delivery_result::delivered) {
             verdict_.reason = fmt::format("{} answered {}", target_->name, head.status);
         }

@@ -1,0 +1,30 @@
+// What `drill` and `simulate` share: where their findings go, and what they exit with.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cli/commands.hpp"
+#include "report/document.hpp"
+
+namespace seawall::cli {
+
+class reporter {
+public:
+    void add_options(CLI::App& command);
+
+    // With --json it goes to standard error, so that standard output holds nothing else.
+    void show(const std::string& text) const;
+
+    exit_status conclude(const report::document& findings) const;
+
+private:
+    bool json_ = false;
+    std::string junit_;
+    std::string html_;
+};
+
+// A bad file or a bad argument is reported, and is bad usage.
+exit_status run_proof(const std::function<exit_status()>& proof);
+
+}  // namespace seawall::cli

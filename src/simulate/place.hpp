@@ -1,0 +1,120 @@
+// A site brought to life: each replica's real guards, and the hosts that do its work.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <seawall/brownout.hpp>
+#include <seawall/pipeline.hpp>
+#include <seawall/rate_limiter.hpp>
+
+#include "scenario/script.hpp"
+#include "sidecar/request.hpp"
+#include "sidecar/router.hpp"
+#include "simulate/model.hpp"
+
+namespace seawall::simulate {
+
+class backlog;
+class job;
+class place;
+class world;
+struct replica;
+
+// A route with its names resolved to positions, which are the same in every replica.
+struct route_plan {
+    const config::route& settings;
+    std::size_t to = 0;
+    std::optional<std::size_t> queue{};
+    std::vector<std::size_t> limits{};
+    std::vector<std::size_t> required{};
+    std::vector<std::size_t> fallback_targets{};  // for each fallback, its dependency or its queue, if it has one
+    bool keeps_stale = false;
+    bool may_queue = false;  // its requests are then given an idempotency key
+};
+
+// A request that is sent many times, read once by the sidecar's own code.
+struct request_kind {
+    sidecar::request request{};
+    const route_plan* route = nullptr;
+    bool idempotent = false;
+    bool has_key = false;
+    bool is_plain_get = false;
+    double amount = 1;
+};
+
+// A dependency, as one replica sees it.
+struct link {
+    const config::dependency& settings;
+    pipeline guards;
+    place* to = nullptr;     // null for the callers' own way in
+    replica* own = nullptr;  // if it is this replica's application
+    std::unique_ptr<brownout> optional_work{};
+};
+
+struct replica {
+    place& of;
+    std::size_t number = 0;
+    std::vector<link> links{};
+    std::vector<std::shared_ptr<rate_limiter>> limits{};
+    std::vector<backlog*> queues{};
+    std::unordered_map<const request_kind*, instant> last_good{};  // for `stale`
+    int connections = 0;
+};
+
+struct host {
+    replica& part_of;
+    random_source random;
+    scenario::conduct conduct{};
+    std::uint64_t digest = 0;  // of its body
+    std::size_t serving = 0;
+    std::deque<job*> waiting{};
+    bool restarting = false;
+    bool overstates_length = false;
+};
+
+class place {
+public:
+    place(const site& described, random_source& seeds);
+
+    // Once every place exists.
+    void raise_guards(world& around, std::size_t index, random_source& seeds);
+
+    const request_kind& add_kind(const net::request& sent, const std::string& listener, double amount = 1);
+
+    // Where there are more replicas than endpoints, each endpoint is a balancer, which avoids those that are down.
+    replica& behind(std::size_t endpoint, std::size_t endpoints);
+    host& host_of(const replica& which, std::size_t endpoint = 0);
+
+    const site& settings;
+    std::deque<replica> replicas;
+    std::deque<host> hosts;
+    const latency_law* law = nullptr;   // null if the scenario gives the latency
+    const route_plan* front = nullptr;  // by which other services reach its application, if its sidecar guards that
+    std::vector<const request_kind*> calls;
+    bool is_leaf = false;
+    bool draws_on_arrival = false;
+    std::size_t arrivals = 0;
+
+private:
+    void plan_route(const config::route& route);
+    void equip(replica& each, world& around, std::size_t index, random_source& seeds);
+
+    random_source random_;
+    std::deque<route_plan> routes_;
+    std::vector<sidecar::router> routers_;
+    std::deque<request_kind> kinds_;
+};
+
+// The position of an item that is known to be in the list.
+template <class Named>
+std::size_t position_of(const std::vector<Named>& items, std::string_view name) {
+    return config::find_named(items, name) - items.data();
+}
+
+}  // namespace seawall::simulate
