@@ -24,7 +24,6 @@ public:
 
     // `on_answer` is called after every look-up.
     discovery(const upkeep& shared, std::function<void(const answer&)> on_answer);
-    virtual ~discovery() = default;
 
 private:
     void on_ready() override;

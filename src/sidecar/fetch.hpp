@@ -30,7 +30,6 @@ public:
 
     // `done` is called later, from the loop, and may destroy the fetch.
     fetch(http::loop& loop, order what, std::function<void(const result&)> done);
-    virtual ~fetch() = default;
 
 private:
     enum class stage : std::uint8_t { connecting, awaiting_head, reading, over };

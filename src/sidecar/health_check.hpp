@@ -16,7 +16,6 @@ public:
     // `on_change` gets the first verdict and every new one: why it is unhealthy, or nothing. It may destroy the check.
     health_check(upkeep& shared, std::shared_ptr<const endpoint> target,
                  std::function<void(const std::string&)> on_change);
-    virtual ~health_check() = default;
 
 private:
     void on_ready() override;

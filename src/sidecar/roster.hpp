@@ -14,7 +14,6 @@ namespace seawall::sidecar {
 class roster final : private http::observer {
 public:
     explicit roster(upkeep shared);
-    virtual ~roster() = default;
 
     // An endpoint that stays keeps its health, and a discovered list stays until the next good one.
     void adopt(std::shared_ptr<const dependency> next);

@@ -17,7 +17,7 @@ class supervision final : private http::observer {
 public:
     explicit supervision(upkeep shared);
     // Kills whatever is left.
-    virtual ~supervision();
+    ~supervision();
 
     void adopt(std::shared_ptr<const dependency> next);
     // Gives the number of the new release.

@@ -72,7 +72,8 @@ void crew::measured(replica_id id, double lowest, double highest, instant now) {
     const auto& rule = settings_.watchdog.metric;
     if (which == nullptr || !rule) return;
     auto& since = which->beyond_threshold_since;
-    if (!(rule->above && highest > *rule->above) && !(rule->below && lowest < *rule->below)) return since.reset();
+    const bool beyond = (rule->above && highest > *rule->above) || (rule->below && lowest < *rule->below);
+    if (!beyond) return since.reset();
     if (!since) since = now;
     if (now - *since >= rule->lasting) fail(*which, failure::metric, now);
 }

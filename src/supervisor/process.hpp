@@ -29,7 +29,7 @@ public:
     process(const process&) = delete;
     process& operator=(const process&) = delete;
     // Kills what is left, and waits for that.
-    virtual ~process();
+    ~process();
 
     struct news {
         bool beat = false;

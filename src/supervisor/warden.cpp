@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <string>
 #include <vector>
 
 #include "supervisor/process_tree.hpp"
@@ -84,7 +85,7 @@ void run_warden() {
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     const int deaths = ::signalfd(-1, &signals, SFD_CLOEXEC);
-    ::prctl(PR_SET_NAME, warden_name.data());
+    ::prctl(PR_SET_NAME, std::string{warden_name}.c_str());
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     ::fcntl(warden_line, F_SETFD, FD_CLOEXEC);
 

@@ -67,6 +67,7 @@ class Drill(unittest.TestCase):
                                                   *self.scenario({"at": "0s", "latency": "300ms"}, upgrade)))
         self.assertIn("availability", self.missed(PAIR, *self.scenario(cut)))
         self.assertIn("has `run`", self.drill({"app": PAIR}, *self.scenario(kill)).stderr)
+        self.assertIn("cannot have `for`", self.drill({"app": run()}, *self.scenario({**kill, "for": "1s"})).stderr)
 
     def test_no_registry_is_asked(self):
         with socket.create_server(("127.0.0.1", 0)) as registry:

@@ -85,6 +85,17 @@ class Eureka(Stage):
             self.routes_to(second)
 
 
+class MockConsul(Stage):
+    def test_sends_its_token_and_reads_both_kinds_of_address(self):
+        first, second, consul = self.origin(), self.origin("127.0.0.2"), self.origin()
+        consul.answers["/v1/health/service/app?passing=true&tag=a%26b"] = 200, json.dumps([
+            {"Node": {"Address": "127.0.0.1"}, "Service": {"Address": own, "Port": origin.server_port}}
+            for own, origin in [("", first), ("127.0.0.2", second)]])
+        self.start({"discover": {"consul": {"url": consul.url, "service": "app", "tag": "a&b", "headers": {"X-Consul-Token": "t"}}}})
+        self.routes_to(first, second)
+        self.assertEqual(consul.seen[0][1]["X-Consul-Token"], "t")
+
+
 class SystemDns(Stage):
     def test_lists_the_addresses_of_a_name(self):
         origin = self.origin()
