@@ -192,16 +192,14 @@ void exchange::refuse_quota(const quota& refusal) {
     const unsigned status = limit.respond ? limit.respond->status : 429;
     begin_response(status, http::reason_phrase(status), ending::rate_limited);
     write_quota_fields(caller(), limit, refusal);
-    if (request_.grpc && !limit.respond) {
-        write_grpc_problem(caller(), {.reason = ending::rate_limited, .retry_after = refusal.retry_after});
-    } else if (limit.respond) {
-        (request_.grpc ? write_grpc_page : write_page)(caller(), *limit.respond);
+    if (limit.respond) {
+        write_own(*limit.respond);
     } else {
-        write_problem(caller(),
-                      {.reason = ending::rate_limited,
-                       .detail = refusal.retry_after ? "" : "the request costs more than the limit ever allows",
-                       .limit = limit.name,
-                       .challenge = limit.challenge});
+        write_own({.reason = ending::rate_limited,
+                   .detail = refusal.retry_after ? "" : "the request costs more than the limit ever allows",
+                   .limit = limit.name,
+                   .challenge = limit.challenge,
+                   .retry_after = refusal.retry_after});
     }
     end(ending::rate_limited);
 }
@@ -343,8 +341,16 @@ void exchange::answer(const problem& why, bool retried) {
     const unsigned status = status_of(why);
     begin_response(status, http::reason_phrase(status), why.reason);
     if (retried) caller().add_field("Seawall-No-Retry", "?1");
-    (request_.grpc ? write_grpc_problem : write_problem)(caller(), why);
+    write_own(why);
     end(why.reason);
+}
+
+void exchange::write_own(const problem& why) {
+    (request_.grpc ? write_grpc_problem : write_problem)(caller(), why);
+}
+
+void exchange::write_own(const config::static_response& page) {
+    (request_.grpc ? write_grpc_page : write_page)(caller(), page);
 }
 
 void exchange::end(ending how) {

@@ -118,6 +118,9 @@ private:
     void record(std::string_view data);
     void begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id = false);
     void answer(const problem& why, bool retried = false);
+    // These follow `begin_response`, in the form that the caller understands.
+    void write_own(const problem& why);
+    void write_own(const config::static_response& page);
     void end(ending how);
     request_tally& tally() const;
     call_options options_for(const dependency& to);

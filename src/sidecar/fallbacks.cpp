@@ -2,7 +2,6 @@
 #include <variant>
 
 #include "sidecar/exchange.hpp"
-#include "sidecar/grpc.hpp"
 #include "sidecar/stale.hpp"
 #include "sidecar/worker.hpp"
 
@@ -43,7 +42,7 @@ bool exchange::try_fallback(const fallback& choice) {
     } else {
         const auto& page = std::get<config::static_response>(action);
         begin_response(page.status, http::reason_phrase(page.status), ending::fallback_respond);
-        (request_.grpc ? write_grpc_page : write_page)(caller(), page);
+        write_own(page);
         end(ending::fallback_respond);
     }
     return true;

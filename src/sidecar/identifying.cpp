@@ -4,7 +4,6 @@
 
 #include "http/text.hpp"
 #include "sidecar/exchange.hpp"
-#include "sidecar/grpc.hpp"
 #include "sidecar/worker.hpp"
 
 namespace seawall::sidecar {
@@ -65,7 +64,7 @@ void exchange::refuse_token(finding fault) {
     begin_response(401, http::reason_phrase(401), ending::bad_token);
     // RFC 6750 gives no error code to a caller who sent no token.
     caller().add_field("WWW-Authenticate", fault == finding::missing ? "Bearer" : R"(Bearer error="invalid_token")");
-    (request_.grpc ? write_grpc_problem : write_problem)(caller(), {.reason = ending::bad_token, .detail = explain(fault)});
+    write_own({.reason = ending::bad_token, .detail = explain(fault)});
     end(ending::bad_token);
 }
 

@@ -172,14 +172,15 @@ class Grpc(Stage):
 
     def test_our_own_answers_are_grpc_statuses(self):
         self.open(f"endpoints: 'http://127.0.0.1:{free_port()}'",
-                  top="limits: {one: {rate: 1/1h, overflow: mail}}\nqueues: {mail: {to: origin}}",
+                  top="limits: {one: {rate: 1/1h, overflow: mail}}\nqueues: {mail: {to: origin}}\n"
+                      f"identity: {{jwt: {{secret: {'s' * 32}}}}}",
                   route="to: origin, methods: [GET]}, {prefix: /test/limited, to: origin, limits: [one], fallback: [{queue: mail}]}, "
                         "{prefix: /test/small, to: origin, fallback: [{respond: {status: 403, body: 'nö 100%'}}]}, "
                         "{prefix: /test/spare, to: origin, fallback: [{respond: {body: spare}}]}, "
-                        "{prefix: /test/later, queue: mail")
+                        "{prefix: /test/private, to: origin, auth: required}, {prefix: /test/later, queue: mail")
         for name, code, text in (("limited", "UNAVAILABLE", "connect_failed"), ("limited", "RESOURCE_EXHAUSTED", "rate_limited"),
                                  ("nowhere", "UNIMPLEMENTED", "no_route"), ("small", "PERMISSION_DENIED", "nö 100%"),
-                                 ("later", "UNIMPLEMENTED", "cannot be queued")):
+                                 ("later", "UNIMPLEMENTED", "cannot be queued"), ("private", "UNAUTHENTICATED", "bad_token")):
             error = self.error(name)
             self.assertEqual(error.code().name, code)
             self.assertIn(text, error.details())
