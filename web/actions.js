@@ -14,6 +14,13 @@ const actions = {
     path: ["reload"],
     body: {},
   }),
+  restart: (name) => ({
+    label: "Restart replicas",
+    question: `Restart the replicas of ${name}?`,
+    effect: "They are replaced one at a time, each once its successor is healthy. It stops if a new one fails.",
+    path: ["dependencies", name, "restart"],
+    body: {},
+  }),
   "breaker open": (name) => ({
     label: "Force open",
     question: `Force the breaker of ${name} open?`,
@@ -87,7 +94,9 @@ const actions = {
 };
 
 /** @param {Command} command */
-const actionFor = ([noun, verb, name, item]) => actions[verb ? `${noun} ${verb}` : noun](name, item);
+function actionFor([first, second, third, fourth]) {
+  return actions[first]?.(second, third) ?? actions[`${first} ${second}`](third, fourth);
+}
 
 /**
  * The key keeps a button from turning into another under the operator's finger.

@@ -46,11 +46,27 @@ export interface Endpoint {
   in_flight: number;
   ejected_for_ms: number | null;
   drained: boolean;
+  healthy: boolean;
+  weight: number;
   attempts: number;
   failures: number;
 }
 
+export interface Replica {
+  number: number;
+  pid: number;
+  address: string;
+  state: string;
+  release: number;
+  uptime_ms: number;
+}
+
+/** Texts, by their labels. */
+export type Vitals = Record<string, string>;
+
 export interface Dependency {
+  vitals: Vitals;
+  run: { replicas: Replica[] } | null;
   health: Health;
   recent: Recent;
   breaker: Breaker;
@@ -90,6 +106,7 @@ export interface Limit {
 }
 
 export interface Status {
+  vitals: Vitals;
   health: Health;
   concerns: Concern[];
   uptime_ms: number;

@@ -209,7 +209,7 @@ function makePlot(place, kind) {
     padding: [8, 4, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false } },
-    scales: { x: { range: timeRange }, y: { range: (_, __, most) => [0, (most || 1) * 1.1] } },
+    scales: { x: { range: timeRange }, y: { range: (_, __, most) => [0, (most || (kind.format === latency ? 10_000 : 1)) * 1.1] } },
     axes: [
       { ...axis, size: 22, space: 90, grid: { show: false }, values: timeLabels },
       {

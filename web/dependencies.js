@@ -1,11 +1,11 @@
 // A dependency: its traffic, its guards and its endpoints.
-/** @import {Breaker, Bulkhead, Dependency, Endpoint} from "./api.js" */
+/** @import {Breaker, Bulkhead, Dependency, Endpoint, Replica} from "./api.js" */
 /** @import {Child} from "./dom.js" */
 import { actionButton } from "./actions.js";
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
-import { count, latency, period } from "./format.js";
-import { badge, fact, meter, percentiles, row, section, split, table, tableRow, worstFirst } from "./parts.js";
+import { count, latency, percent, period } from "./format.js";
+import { badge, fact, meter, percentiles, row, section, split, table, tableRow, vitalFacts, worstFirst } from "./parts.js";
 import { partOf } from "./state.js";
 
 /** @param {Breaker} breaker */
@@ -17,10 +17,11 @@ function breakerBadge({ state, enabled, forced, next_probe_in_ms }) {
 }
 
 /** @param {Endpoint} endpoint */
-function endpointBadge({ drained, in_flight, ejected_for_ms }) {
+function endpointBadge({ drained, healthy, weight, in_flight, ejected_for_ms }) {
   if (drained) return badge("degraded", in_flight > 0 ? "Draining" : "Drained");
+  if (!healthy) return badge("failing", "Unhealthy");
   if (ejected_for_ms !== null) return badge("failing", `Ejected for ${period(ejected_for_ms)}`);
-  return badge("healthy", "In use");
+  return badge("healthy", weight < 1 ? `Slow start, ${percent(weight)}` : "In use");
 }
 
 /** @type {Record<string, (endpoint: Endpoint) => Child>} */
@@ -42,6 +43,15 @@ function endpointTable(name, endpoints) {
   return table([...Object.keys(endpointColumns), ""], rows);
 }
 
+/** @param {Replica[]} replicas */
+function replicaTable(replicas) {
+  const rows = replicas.map(({ number, pid, address, state, release, uptime_ms }) => {
+    const stateBadge = badge(state === "serving" ? "healthy" : "degraded", state[0].toUpperCase() + state.slice(1));
+    return tableRow(`${pid}`, [`${number}`, stateBadge, h("code", {}, address), `${pid}`, `${release}`, period(uptime_ms)]);
+  });
+  return table(["Replica", "State", "Address", "Process", "Release", "Up"], rows);
+}
+
 /** @param {string} label @param {Bulkhead} bulkhead */
 export function bulkheadFact(label, { enabled, adaptive, in_flight, limit, waiting }) {
   if (!enabled) return fact(label, "off");
@@ -50,7 +60,7 @@ export function bulkheadFact(label, { enabled, adaptive, in_flight, limit, waiti
 }
 
 /** @param {string} name @param {Dependency} dependency */
-function guards(name, { breaker, bulkhead, retry_budget, attempt_timeout_ms, has_faults, injecting_faults }) {
+function guards(name, { breaker, bulkhead, retry_budget, attempt_timeout_ms, has_faults, injecting_faults, vitals, run }) {
   const { enabled, spent, allowed } = retry_budget;
   const verbs = breaker.forced ? ["release", breaker.state === "open" ? "close" : "open"] : ["open", "close"];
   return h(
@@ -59,11 +69,13 @@ function guards(name, { breaker, bulkhead, retry_budget, attempt_timeout_ms, has
     bulkheadFact("Bulkhead", bulkhead),
     enabled ? fact("Retry budget", `${count(spent)} of ${count(allowed)} spent`, meter(spent, allowed)) : fact("Retry budget", "off"),
     fact("Attempt timeout", latency(attempt_timeout_ms * 1000)),
+    vitalFacts(vitals),
     h(
       "div.buttons",
       {},
       verbs.map((verb) => actionButton(["breaker", verb, name])),
       has_faults && actionButton(["faults", injecting_faults ? "stop" : "start", name]),
+      run && actionButton(["restart", name]),
     ),
   );
 }
@@ -72,13 +84,14 @@ function guards(name, { breaker, bulkhead, retry_budget, attempt_timeout_ms, has
 export function dependencySection(dependencies) {
   const ranked = worstFirst(dependencies);
   const rows = ranked.map(([name, dependency], rank) => {
-    const { health, recent, breaker, bulkhead, endpoints } = dependency;
+    const { health, recent, breaker, bulkhead, endpoints, run } = dependency;
     const part = partOf("dependency", name);
     const opens = ranked.length === 1 || (health !== "healthy" && rank < 3);
     return row({ part, name, health, opens }, [split(recent), percentiles(recent), fact("Breaker", breakerBadge(breaker))], () => [
       h("div.charts", {}, chart("calls", part), chart("latency", part), bulkhead.adaptive && chart("bulkhead", part)),
       guards(name, dependency),
       endpoints.length > 0 && endpointTable(name, endpoints),
+      !!run?.replicas.length && replicaTable(run.replicas),
     ]);
   });
   return section("Dependencies", rows);

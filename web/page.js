@@ -4,7 +4,7 @@ import { actionButton } from "./actions.js";
 import { dependencySection } from "./dependencies.js";
 import { h } from "./dom.js";
 import { clock, count, period } from "./format.js";
-import { badge, fact, percentiles, section, sign, split } from "./parts.js";
+import { badge, fact, percentiles, section, sign, split, vitalFacts } from "./parts.js";
 import { bulkheadSection, limitSection, queueSection, routeSection, timeline, trafficCharts } from "./sections.js";
 import { spans, state } from "./state.js";
 
@@ -74,6 +74,7 @@ function evidence(status) {
     queueSection(status.queues),
     limitSection(status.limits),
     bulkheadSection(status.bulkheads),
+    section("Seawall itself", [h("div.guards.padded", {}, vitalFacts(status.vitals), h("div.buttons", {}, actionButton(["reload"])))]),
   ];
   return h("div.columns", {}, h("div.sections", {}, sections), timeline());
 }

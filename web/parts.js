@@ -1,5 +1,5 @@
 // The small views that the sections share.
-/** @import {Fate, Health, Recent} from "./api.js" */
+/** @import {Fate, Health, Recent, Vitals} from "./api.js" */
 /** @import {Child} from "./dom.js" */
 import { fates } from "./charts.js";
 import { h } from "./dom.js";
@@ -14,6 +14,9 @@ export const badge = (health, text) => h(`span.badge.${health}`, {}, h(`i.sign.$
 
 /** @param {string} label @param {...Child} value */
 export const fact = (label, ...value) => h("span.fact", {}, h("small", {}, label), h("span", {}, value));
+
+/** @param {Vitals} vitals */
+export const vitalFacts = (vitals) => Object.entries(vitals).map(([label, text]) => fact(label, text));
 
 /** @param {number} used @param {number} most */
 export function meter(used, most) {

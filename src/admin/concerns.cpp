@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "admin/upkeep.hpp"
+#include "admin/vitals.hpp"
 #include "config/policy.hpp"
 #include "config/text.hpp"
 
@@ -151,7 +152,7 @@ public:
     examination(const snapshot& taken, const history& past) : taken_{taken}, past_{past} {}
 
     std::vector<concern> run() && {
-        examine_process();
+        found_ = own_concerns(taken_);
         for (const auto& [name, status] : taken_.dependencies) examine_dependency(name, status);
         for (std::size_t index = 0; index < taken_.upkeep.size(); ++index) {
             const auto& [name, status] = taken_.dependencies[index];
@@ -178,26 +179,6 @@ private:
         about->kind = kind;
         about->name = name;
         found_.push_back(std::move(*about));
-    }
-
-    void examine_process() {
-        if (taken_.draining) {
-            found_.push_back({.what = "Seawall is shutting down",
-                              .doing = "It finishes the requests that are in flight.",
-                              .advice = "Send its traffic elsewhere."});
-        }
-        if (!taken_.reloads.problem.empty()) {
-            found_.push_back({.what = "The new policy was refused",
-                              .doing = "It goes on with the old one. " + taken_.reloads.problem,
-                              .advice = "Mend the file and reload. A restart would read the file as it is now.",
-                              .commands = {{"reload"}}});
-        }
-        if (const auto shed = taken_.pressure.shedding) {
-            found_.push_back({.level = *shed == priority::sheddable ? health::degraded : health::failing,
-                              .what = "Seawall is short of memory or file descriptors",
-                              .doing = fmt::format("It refuses requests of {} priority and below.", name_of(*shed)),
-                              .advice = "Raise its ceilings, or spread the traffic over more sidecars."});
-        }
     }
 
     void examine_dependency(const std::string& name, const pipeline_status& status) {

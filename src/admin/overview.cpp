@@ -11,6 +11,7 @@
 #include "admin/actions.hpp"
 #include "admin/concerns.hpp"
 #include "admin/replies.hpp"
+#include "admin/vitals.hpp"
 #include "config/policy.hpp"
 
 namespace seawall::admin {
@@ -60,6 +61,12 @@ void add_route_overview(json::object& fields, const config::route& settings, con
     fields["mttr_ms"] = in_milliseconds(recent.outages.mean_time_to_recover());
 }
 
+json::object vitals_json(const vitals& all) {
+    json::object texts;
+    for (const auto& [label, text] : all) texts[label] = text;
+    return texts;
+}
+
 json::array keys_json(const std::vector<sidecar::limited_key>& keys) {
     json::array all;
     for (const auto& [key, is_hidden, refused] : keys) {
@@ -75,6 +82,7 @@ void add_overview(json::object& status, const snapshot& taken, const history& pa
     status["health"] = name_of(concerns.empty() ? health::healthy : concerns.front().level);
     json::array& told = status["concerns"].emplace_array();
     for (const concern& each : concerns) told.emplace_back(concern_json(each));
+    status["vitals"] = vitals_json(own_vitals(taken));
     status["uptime_ms"] = in_milliseconds(past.age(now));
     status["recent"] = recent_json(past.recent(part::sidecar, ""));
 
@@ -87,10 +95,12 @@ void add_overview(json::object& status, const snapshot& taken, const history& pa
         add_route_overview(entry("routes", name), policy.routes[index], traffic_of(counts),
                            past.recent(part::route, name));
     }
-    for (const config::dependency& settings : policy.dependencies) {
+    for (std::size_t index = 0; index < policy.dependencies.size(); ++index) {
+        const config::dependency& settings = policy.dependencies[index];
         json::object& fields = entry("dependencies", settings.name);
         fields["health"] = worst_of(concerns, part::dependency, settings.name);
         fields["recent"] = recent_json(past.recent(part::dependency, settings.name));
+        fields["vitals"] = vitals_json(dependency_vitals(taken, index));
         fields["has_faults"] = has_faults(settings.options);
     }
     for (const config::queue_settings& settings : policy.queues) {

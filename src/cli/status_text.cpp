@@ -84,7 +84,10 @@ std::string bulkhead_text(const json_value& bulkhead) {
 std::string endpoint_state_text(const json_value& endpoint) {
     if (endpoint.at("drained").as_bool()) return count_at(endpoint, "in_flight") > 0 ? "draining" : "drained";
     const json_value& ejected = endpoint.at("ejected_for_ms");
-    return ejected.is_null() ? "in use" : "ejected for " + period_text(ejected);
+    if (!endpoint.at("healthy").as_bool()) return "unhealthy";
+    if (!ejected.is_null()) return "ejected for " + period_text(ejected);
+    const auto weight = endpoint.at("weight").to_number<double>();
+    return weight < 1 ? fmt::format("slow start, {:.0f}%", weight * 100) : "in use";
 }
 
 class status_page {
@@ -98,9 +101,11 @@ public:
                         period_text(status_.at("uptime_ms")), count_at(status_, "connections"), traffic_text(recent));
         for (const json_value& concern : status_.at("concerns").as_array()) add_concern(concern);
         add_dependencies();
+        add_replicas();
         add_routes();
         add_queues();
         add_limits();
+        add_vitals();
         std::vector<status_row> rows;
         for (const json_value& each : events | std::views::reverse) {
             rows.push_back({text_at(each, "time").substr(0, 19), text_at(each, "text")});
@@ -156,6 +161,31 @@ private:
         }
         add_table({"DEPENDENCY", "BREAKER", "BULKHEAD", "RETRIES", "P50/95/99", "TRAFFIC"}, std::move(rows));
         add_table({"ENDPOINT", "OF", "STATE", "IN FLIGHT", "ATTEMPTS", "FAILED"}, std::move(endpoints));
+    }
+
+    void add_replicas() {
+        std::vector<status_row> rows;
+        for (const auto& [name, each] : worst_first("dependencies")) {
+            if (each->at("run").is_null()) continue;
+            for (const json_value& replica : each->at("run").at("replicas").as_array()) {
+                rows.push_back({count_text(replica, "number"), name, text_at(replica, "state"),
+                                text_at(replica, "address"), count_text(replica, "pid"), count_text(replica, "release"),
+                                period_text(replica.at("uptime_ms"))});
+            }
+        }
+        add_table({"REPLICA", "OF", "STATE", "ADDRESS", "PID", "RELEASE", "UP"}, std::move(rows));
+    }
+
+    void add_vitals() {
+        std::vector<status_row> rows;
+        const auto add = [&rows](const std::string& owner, const json_value& of) {
+            for (const auto& entry : of.at("vitals").as_object()) {
+                rows.push_back({owner, std::string{entry.key()}, std::string{entry.value().as_string()}});
+            }
+        };
+        for (const auto& [name, each] : worst_first("dependencies")) add(name, *each);
+        add("Seawall", status_);
+        add_table({"OF", "PART", "STATE"}, std::move(rows));
     }
 
     void add_routes() {

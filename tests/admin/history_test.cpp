@@ -187,5 +187,17 @@ TEST_F(sampled, tells_each_trouble_of_a_queue_and_only_the_store_when_that_fails
     EXPECT_THAT(headlines(), ElementsAre("Queue mail cannot use its store"));
 }
 
+TEST_F(sampled, a_certificate_is_a_concern_in_its_last_week_and_a_failure_after_it) {
+    const auto expiring_in = [&](std::chrono::hours left) {
+        const auto when = std::chrono::system_clock::now().time_since_epoch() + left;
+        taken.tls = {{.side = "listener", .name = "web", .expiry = when / 1s}, {.side = "dependency", .name = "bank"}};
+        return headlines();
+    };
+    EXPECT_THAT(expiring_in(200h), IsEmpty());
+    EXPECT_THAT(expiring_in(100h), ElementsAre("The certificate for the listener web expires in 4 days"));
+    EXPECT_THAT(expiring_in(-1h), ElementsAre(HasSubstr("has expired")));
+    EXPECT_EQ(find_concerns(taken, past).at(0).level, health::failing);
+}
+
 }  // namespace
 }  // namespace seawall::admin

@@ -1,19 +1,43 @@
 // An operator uses the dashboard in headless Chromium. CHROMIUM names a browser that is not on the path.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { appendFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { join } from "node:path";
 import test from "node:test";
 import { chromium } from "playwright-core";
 import { eventually, openShop, patience } from "./shop.js";
 
 const token = "a-token-of-some-length";
 
-test("the dashboard", async (t) => {
-  const shop = await openShop(t, token);
+async function openPage(t) {
   const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   t.after(() => browser.close());
   const page = await browser.newPage({ httpCredentials: { username: "anyone", password: token } });
   page.setDefaultTimeout(patience);
+  return page;
+}
+
+const button = (within, name) => within.getByRole("button", { name, exact: true });
+const sees = (within, text) => within.getByText(text).first().waitFor();
+
+async function expand(line) {
+  const summary = line.getByRole("button").first();
+  if ((await summary.getAttribute("aria-expanded")) === "false") await summary.click();
+}
+
+async function press(within, name) {
+  const dialog = within.page().getByRole("dialog");
+  await button(within, name).first().click();
+  await dialog.locator("#proceed").click();
+  await dialog.waitFor({ state: "hidden" });
+}
+
+test("the dashboard", async (t) => {
+  const shop = await openShop(t, token);
+  const page = await openPage(t);
 
   const complaints = [];
   const origins = new Set();
@@ -27,18 +51,7 @@ test("the dashboard", async (t) => {
   const concerns = region("What needs attention");
   const timeline = page.getByRole("complementary", { name: "Timeline" });
   const row = (section, name) => region(section).getByRole("article", { name, exact: true });
-  const button = (within, name) => within.getByRole("button", { name, exact: true });
   const dialog = page.getByRole("dialog");
-  const sees = (within, text) => within.getByText(text).first().waitFor();
-  const expand = async (line) => {
-    const summary = line.getByRole("button").first();
-    if ((await summary.getAttribute("aria-expanded")) === "false") await summary.click();
-  };
-  const press = async (within, name) => {
-    await button(within, name).first().click();
-    await dialog.locator("#proceed").click();
-    await dialog.waitFor({ state: "hidden" });
-  };
   const whilePaying = async (watch) => {
     const paying = setInterval(() => shop.call("/pay").catch(() => {}), 25);
     await watch().finally(() => clearInterval(paying));
@@ -175,4 +188,72 @@ test("the dashboard", async (t) => {
     assert.deepEqual(complaints, []);
     assert.deepEqual([...origins], [`http://${shop.admin}`]);
   });
+});
+
+// The bank's server stands in for a store that speaks no Redis and for an issuer without keys, and the mailer's for a collector.
+const troubledPolicy = (shop, admin) => `
+listen: {web: "127.0.0.1:0", db: "unix:${shop.folder}/db.sock"}
+admin: {listen: "${admin}"}
+workers: 1
+store: redis://${shop.bank.address}
+traces: {collector: "http://${shop.mailer.address}", sample: 100%}
+identity: {jwt: {jwks_url: "http://${shop.bank.address}/keys", issuer: us, audience: shop}}
+limits: {all: {rate: 1000/s}}
+dependencies:
+  search:
+    endpoints: ["http://${shop.search[0].address}", "http://${shop.search[1].address}"]
+    health: {path: /, every: 100ms, timeout: 30s}
+  ledger: {discover: {file: missing.txt}}
+  db: {endpoints: ["tcp://${shop.search[0].address}"], timeout: {idle: 1h}}
+  app:
+    run: {command: ["${process.execPath}", -e, "http.createServer((_, r) => r.end()).listen(process.env.PORT, '127.0.0.1')"]}
+routes:
+  - {listener: web, prefix: /, to: search, limits: [all]}
+  - {listener: db, to: db}
+`;
+
+test("the page and the terminal tell of everything else that a sidecar keeps up", async (t) => {
+  const shop = await openShop(t, "", troubledPolicy);
+  shop.search[1].status = 500;
+  shop.mailer.status = 400;
+  const page = await openPage(t);
+  await page.goto(`http://${shop.admin}/`);
+  const main = page.getByRole("main");
+  const app = page.getByRole("region", { name: "Dependencies" }).getByRole("article", { name: "app" });
+  const bothSay = async (pattern) => {
+    await sees(main, pattern);
+    await eventually(async () => pattern.test((await shop.command("status")).out));
+  };
+
+  const tunnel = connect(join(shop.folder, "db.sock")).on("error", () => {});
+  t.after(() => tunnel.destroy());
+  await once(tunnel, "connect");
+  await shop.call("/");
+  for (const name of ["db", "app", "search"]) await expand(main.getByRole("article", { name, exact: true }).first());
+  for (const pattern of [
+    /search has 1 of 2 endpoints healthy/,
+    /unhealthy/i,
+    /Discovery of ledger fails/,
+    /The shared store does not answer/,
+    /The keys for tokens cannot be fetched/,
+    /Seawall cannot deliver its traces/,
+    /0 sent, \d+ waiting, [1-9]\d* dropped/,
+    /db\.sock, TCP/,
+    /1 open/,
+    /1 of 1 serving/,
+  ]) {
+    await bothSay(pattern);
+  }
+
+  await press(app, "Restart replicas");
+  await bothSay(/every replica runs release 2/);
+
+  await press(main, "Reload policy");
+  await bothSay(/1 applied, 0 refused/);
+  await appendFile(join(shop.folder, "policy.yaml"), "rootes: []");
+  await button(main, "Reload policy").click();
+  await page.locator("#proceed").click();
+  await sees(page.getByRole("dialog"), /Not done: kept the old policy: .*rootes/);
+  await page.keyboard.press("Escape");
+  await bothSay(/The new policy was refused/);
 });

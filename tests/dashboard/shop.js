@@ -30,7 +30,7 @@ async function dependency(context) {
   return Object.assign(played, { address: `127.0.0.1:${server.address().port}` });
 }
 
-const policyFor = (shop, admin, token) => `
+const usualPolicy = (shop, admin, token) => `
 listen: 127.0.0.1:0
 admin: {listen: "${admin}"${token ? `, token: ${token}` : ""}}
 workers: 1
@@ -51,7 +51,7 @@ routes:
   - {prefix: /pay, to: bank}
 `;
 
-export async function openShop(context, token = "") {
+export async function openShop(context, token = "", policyFor = usualPolicy) {
   const folder = await mkdtemp(join(tmpdir(), "seawall-dashboard-"));
   const [bank, mailer, ...search] = await Promise.all([1, 2, 3, 4].map(() => dependency(context)));
   let child;
@@ -59,6 +59,7 @@ export async function openShop(context, token = "") {
     bank,
     mailer,
     search,
+    folder,
     admin: "127.0.0.1:0",
     log: "",
     // A second start takes the same admin port.
