@@ -65,9 +65,11 @@ encounter face(const trial& asked, behaviour kind) {
 void check_timeouts(const trial& asked, report::gate& finding) {
     using report::to_seconds;
     const auto& written = asked.as_written();
+    // A database's clients leave their connections idle for hours, and hold no caller up by it.
+    const double longest_idle = written.tcp ? 86400 : 300;
     finding.measures = {
         {"timeout.total in the file", to_seconds(written.options.timeout.total), report::unit::seconds, {}, 60},
-        {"timeout.idle in the file", to_seconds(written.timeout.idle), report::unit::seconds, {}, 300}};
+        {"timeout.idle in the file", to_seconds(written.timeout.idle), report::unit::seconds, {}, longest_idle}};
 
     std::vector<std::future<encounter>> encounters;
     for (const auto& each : evil::behaviours()) {

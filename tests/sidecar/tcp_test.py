@@ -249,8 +249,11 @@ class PlainTcp(Case):
 
     def test_the_drill_stands_in_for_it(self):
         touched = []
-        self.write(f"dependencies: {{db: {{endpoints: 'tcp://127.0.0.1:{self.serve(touched.append)}'}}}}\nroutes: [{{to: db}}]")
-        report = subprocess.check_output([SEAWALL, "drill", self.policy, "--gate", "unsafe"], text=True, timeout=120)
+        self.write(f"dependencies: {{db: {{endpoints: 'tcp://127.0.0.1:{self.serve(touched.append)}', timeout: {{idle: 1h}}}}}}\nroutes: [{{to: db}}]")
+        report = subprocess.run([SEAWALL, "drill", self.policy, "--gate", "unsafe", "--gate", "timeouts"],
+                                capture_output=True, text=True, timeout=120).stdout
+        self.assertRegex(report, "PASS .* unsafe")
+        self.assertNotIn("! timeout.idle", report)
         self.assertIn("db is plain TCP", report)
         self.assertEqual(touched, [])
 
