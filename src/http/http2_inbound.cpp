@@ -101,8 +101,11 @@ private:
     // Streams that are reset, refused or malformed cost us more than the caller. So many are free, and then a rate.
     static constexpr int free_waste = 400;
     static constexpr duration waste_interval = std::chrono::milliseconds{30};
+    static constexpr std::size_t max_queued_frames = 1024;
 
     void on_new_stream(std::int32_t id) override {
+        // nghttp2 takes streams until our GOAWAY has left, though it tells the caller that they were not processed.
+        if (went_away_) return;
         new caller_stream{*this, id, from_, owner_.handler_};
         busy_at_ = now();
     }
@@ -125,6 +128,11 @@ private:
     }
 
     instant look_after_connection() {
+        // The frames of a stream that the caller has reset stay queued for as long as it reads nothing.
+        if (nghttp2_session_get_outbound_queue_size(native()) > max_queued_frames + 8 * lane_count_) {
+            end_with(NGHTTP2_ENHANCE_YOUR_CALM);
+            return instant::max();
+        }
         // A caller that merely cancels a lot loses nothing by this: it finishes its streams, and connects again.
         if (has_wasted(free_waste)) go_away(NGHTTP2_ENHANCE_YOUR_CALM);
         instant next = instant::max();

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <array>
+#include <limits>
 #include <new>
 #include <utility>
 
@@ -20,6 +21,9 @@ void http2_session::begin(role side, nghttp2_settings_entry own_setting) {
     if (nghttp2_option_new(&options) != 0) throw std::bad_alloc{};
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    // nghttp2's own limit answers with a GOAWAY that disowns requests which it then hands to us.
+    // The connection counts wasted streams itself.
+    nghttp2_option_set_stream_reset_rate_limit(options, std::numeric_limits<std::uint64_t>::max(), 0);
     nghttp2_option_set_max_continuations(options, max_head_ / frame_size + 8);
     // What we send was bounded when it came in.
     nghttp2_option_set_max_send_header_block_length(options, std::size_t{2} * 1024 * 1024);

@@ -10,7 +10,7 @@ void sender::start(instant now) {
     // A dependency may ignore Expect, and a caller may wait for ever, so after this long we say 100 Continue ourselves.
     constexpr std::chrono::milliseconds patience{250};
     offset_ = 0;
-    began_ = now;
+    began_ = wake_at_ = now;
     invite_at_ = original_.head.expects_continue ? now + patience : never;
     written_ = done_ = false;
 }

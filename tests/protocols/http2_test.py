@@ -231,6 +231,48 @@ class Callers(Http2):
         self.assertLessEqual(len(origin.requests), 1)
         self.assertIn(b"via", curl(H2C, url))
 
+    def test_a_request_that_follows_many_late_resets_is_not_disowned(self):
+        self.start(f"endpoints: '{self.serve().url}'")
+        client = self.connect()
+        client.answer(client.ask())
+        stream = client.ask(method="POST")
+        client.link.sendall(wire.frame(3, 0, 1, b"\0\0\0\x08") * 1100 + client.h2.data_to_send())
+        self.assertEqual(client.answer(stream)[":status"], "200")
+
+    def ask_without_reading(self, batches):
+        """Resets each batch of requests once it is answered. The first fills the connection."""
+        self.origin = self.serve()
+        self.start(f"endpoints: '{self.origin.url}'", route="to: origin}, {prefix: /big, to: origin, limits: [one]",
+                   top=f"limits: {{one: {{rate: 1/1h, respond: {{status: 429, body: {'x' * 50_000}}}}}}}")
+        curl(f"http://127.0.0.1:{self.port}/big")
+        self.origin.requests.clear()
+        client = self.connect()
+        for batch in range(batches):
+            streams = [client.ask("/big") for _ in range(100)]
+            client.flush()
+            self.eventually(lambda: self.metric("requests_total", outcome="rate_limited") == 100 * (batch + 1))
+            for stream in streams:
+                client.h2.reset_stream(stream)
+            client.flush()
+        return client
+
+    def test_answers_that_are_reset_and_never_read_do_not_pile_up(self):
+        link = self.ask_without_reading(12).link
+        time.sleep(0.5)
+        self.assertEqual(wire.goaways(link), [(2399, ErrorCodes.ENHANCE_YOUR_CALM)])
+
+    def test_a_request_that_a_waiting_goaway_leaves_out_is_not_sent_on(self):
+        client = self.ask_without_reading(1)
+        for _ in range(600):
+            client.h2.reset_stream(client.ask("/big"))
+        client.flush()
+        time.sleep(0.3)
+        payment = client.ask(method="POST")
+        client.flush()
+        time.sleep(0.3)
+        last, _ = wire.goaways(client.link)[0]
+        self.assertEqual(len(self.origin.requests), int(last >= payment))
+
     def test_idle_connections_unfinished_heads_and_unread_responses_time_out(self):
         self.scripted(answer_all, top="inbound: {idle_timeout: 300ms, header_timeout: 1s}")
         idle, slow, deaf = self.connect(), self.connect(), self.connect()
@@ -285,6 +327,29 @@ class Dependencies(Http2):
             url = self.scripted(script, "retry: false")
             self.assertEqual(curl(url), b"fine")
             self.assertIn(expected, curl("-d", "pay", url))
+
+    def test_a_post_that_is_resent_on_an_open_connection_brings_its_body(self):
+        arrived, spare_is_open = threading.Event(), threading.Event()
+
+        def script(peer, number):
+            if number > 0:
+                answer_all(peer)
+            reply(peer, next_request(peer))
+            next_request(peer)
+            arrived.set()
+            spare_is_open.wait(PATIENCE)
+            peer.h2.close_connection(last_stream_id=1)
+
+        self.scripted(script, "retry: false", {SettingCodes.MAX_CONCURRENT_STREAMS: 1})
+        client = self.connect()
+        client.answer(client.ask())
+        payment = client.ask(method="POST", end=False)
+        client.h2.send_data(payment, b"pay", end_stream=True)
+        client.flush()
+        self.assertTrue(arrived.wait(PATIENCE))
+        client.answer(client.ask())
+        spare_is_open.set()
+        self.assertEqual(client.answer(payment)["body"], b"fine")
 
     def test_a_silent_connection_gets_no_more_requests(self):
         def script(peer, number):
