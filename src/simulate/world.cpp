@@ -30,7 +30,7 @@ world::world(const trial& given, std::uint64_t seed) : given_{given}, script_{gi
     random_source guard_seeds{seeds.next()};
     for (const site& each : given.layout.sites) {
         place& made = places.emplace_back(each, seeds);
-        made.is_leaf = each.calls.empty() && !(places.size() == 1 && given.layout.load_takes_workers);
+        made.is_leaf = each.calls.empty() && (places.size() > 1 || !given.layout.load_takes_workers);
         made.draws_on_arrival = given.stand_ins;
         describe_in(script_, made);
     }
