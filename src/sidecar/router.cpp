@@ -1,6 +1,7 @@
 #include "sidecar/router.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "http/text.hpp"
 
@@ -28,7 +29,7 @@ void router::add(const config::route& route, std::size_t index) {
     const auto rank = [](const leaf& entry) {
         return entry.methods.empty() ? 2 : std::ranges::count(entry.methods, "GET");
     };
-    const leaf added{route.methods, index};
+    const leaf added{route.methods, index, route.auth};
     at->leaves.insert(std::ranges::upper_bound(at->leaves, rank(added), {}, rank), added);
 }
 
@@ -40,14 +41,19 @@ std::optional<router::match> router::find(const http::request_head& head, const 
         std::ranges::transform(name, name.begin(), http::to_lower);
         if (const auto found = by_host_.find(name); found != by_host_.end()) of_host = found->second.get();
     }
-    std::optional<match> best;
-    for (const node* root : {of_host, &any_host_}) {
-        if (root == nullptr) continue;
-        search(*root, head.method, target.segments(), 0, best);
-        // Every subset, since one separator more or fewer shifts what a `*` stands for.
-        for (unsigned some = target.quirks(); some != 0; some = (some - 1) & target.quirks()) {
-            search(*root, head.method, target.segments_with(some), 0, best);
-        }
+    const auto read_as = [&](std::span<const http::segment> path) {
+        std::optional<match> found;
+        if (of_host != nullptr) search(*of_host, head.method, path, 0, found);
+        search(any_host_, head.method, path, 0, found);
+        return found;
+    };
+    // The dependency may take any of the readings, so none may lead past a route that asks for a token.
+    const auto strictness = [](const match& one) { return std::pair{one.auth, one.depth}; };
+    std::optional<match> best = read_as(target.segments());
+    // Every subset, since one separator more or fewer shifts what a `*` stands for.
+    for (unsigned some = target.quirks(); some != 0; some = (some - 1) & target.quirks()) {
+        const std::optional<match> other = read_as(target.segments_with(some));
+        if (other && (!best || strictness(*other) > strictness(*best))) best = other;
     }
     return best;
 }
@@ -57,7 +63,7 @@ void router::search(const node& at, std::string_view method, std::span<const htt
     if (!best || depth > best->depth) {
         const auto fits =
             std::ranges::find_if(at.leaves, [&](const leaf& entry) { return allows(entry.methods, method); });
-        if (fits != at.leaves.end()) best = match{fits->route, depth, depth == 0 ? 0 : path[depth - 1].end};
+        if (fits != at.leaves.end()) best = match{fits->route, depth, depth == 0 ? 0 : path[depth - 1].end, fits->auth};
     }
     if (depth == path.size()) return;
     if (const auto named = at.named.find(path[depth].name); named != at.named.end()) {

@@ -26,6 +26,7 @@ public:
         std::size_t route = 0;
         std::size_t depth = 0;       // in segments
         std::size_t prefix_end = 0;  // in the target's path
+        config::auth_mode auth = config::auth_mode::none;
     };
 
     // The route must outlive the router.
@@ -42,6 +43,7 @@ private:
     struct leaf {
         std::span<const std::string> methods;
         std::size_t route = 0;
+        config::auth_mode auth = config::auth_mode::none;
     };
     struct node {
         branches named;

@@ -157,6 +157,12 @@ class Tokens(Case):
         self.assertEqual(self.ask(ANN, headers=[("Authorization", "Bearer junk")]).status, 401)
         self.assertEqual([self.claims(bearer, "/open") for bearer in (ANN, "junk")], [[], []])
 
+    def test_no_spelling_of_a_path_borrows_an_open_route_beneath_a_guarded_one(self):
+        self.start(routes="{prefix: /admin, to: app, auth: required}, {prefix: /admin/public, to: app}")
+        for path, status in [("public/x", 200), ("public/a%2Fb", 200), ("public%2Fx", 401), ("public\\x", 401),
+                             ("public;x", 401)]:
+            self.assertEqual(self.ask(None, f"/admin/{path}").status, status, path)
+
     def test_a_remembered_token_is_refused_once_it_expires_or_a_reload_changes_the_secret(self):
         self.start()
         self.assertEqual(self.statuses(*[ANN] * 10), [200] * 10)
