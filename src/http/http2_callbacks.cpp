@@ -122,10 +122,11 @@ bool http2_session::on_stream_closed(std::int32_t id, std::uint32_t code) {
 }
 
 // A caller that is still sending when its response is complete is asked to stop (RFC 9113, section 8.1).
+// curl before version 8 then drops the response, so a short body is left to arrive.
 void http2_session::on_frame_sent(const nghttp2_frame& frame) {
     if (side_ != role::server || !ends_stream(frame)) return;
     lane* const stream = find(frame.hd.stream_id);
-    if (stream != nullptr && !stream->received_all_) stream->reset(NGHTTP2_NO_ERROR);
+    if (stream != nullptr && !stream->received_all_ && !stream->short_body_) stream->reset(NGHTTP2_NO_ERROR);
 }
 
 void http2_session::put_data(lane& stream, std::string_view frame_head, std::size_t size) {

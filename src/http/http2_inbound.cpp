@@ -51,6 +51,7 @@ private:
         head_request_ = head_.method == "HEAD";
         awaits_continue_ = head_.expects_continue;
         reads_body_ = head_.body.has_body;
+        short_body_ = !awaits_continue_ && head_.body.length && *head_.body.length <= buffer::block_size;
         session_.wake(*this);
     }
 

@@ -65,6 +65,7 @@ protected:
     bool received_all_ = false;
     bool wrote_all_ = false;
     bool was_reset_ = false;
+    bool short_body_ = false;  // of the peer, by its own word
 
 private:
     ssize_t offer(std::size_t room, std::uint32_t& flags);

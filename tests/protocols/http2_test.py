@@ -194,6 +194,16 @@ class Callers(Http2):
         self.assertEqual(client.answer(stream)[":status"], "403")
         self.assertEqual(client.expect(StreamReset, stream).error_code, ErrorCodes.NO_ERROR)
 
+    def test_a_short_body_may_still_follow_an_early_answer(self):
+        self.scripted(lambda peer, _: reply(peer, peer.expect(RequestReceived).stream_id, 403))
+        client = self.connect()
+        stream = client.ask("/", ("content-length", "1"), method="POST", end=False)
+        self.assertEqual(client.answer(stream)[":status"], "403")
+        client.settle()
+        self.assertEqual(client.h2.open_outbound_streams, 1)
+        client.h2.send_data(stream, b"a", end_stream=True)
+        client.settle()
+
     def test_a_response_that_breaks_after_commit_is_reset(self):
         class Broken(Mirror):
             def do_GET(self):

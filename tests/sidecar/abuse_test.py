@@ -8,7 +8,7 @@ import threading
 import time
 import unittest
 
-from black_box import PATIENCE, Case, dial, eventually, read_to_end, resident_bytes
+from black_box import PATIENCE, SANITIZED, Case, dial, eventually, read_to_end, resident_bytes
 
 MEMORY_CAP = 160 << 20  # above what it takes at rest
 HEAD = b"GET / HTTP/1.1\r\nHost: a\r\n"
@@ -117,6 +117,7 @@ class Abuse(Case):
             self.assert_served()
         self.assertGreater(self.status()["unrouted"]["outcomes"]["slow_request"], 0)
 
+    @unittest.skipIf(SANITIZED, "UBSan needs a pipe to check a virtual call, and without one reports a fault")
     def test_descriptors_that_run_out_altogether(self):
         self.guard("pressure: false")
         limits = resource.prlimit(self.sidecar.pid, resource.RLIMIT_NOFILE)

@@ -18,6 +18,7 @@ from typing import Any
 
 SEAWALL = Path(sys.argv.pop(1)).resolve()
 PATIENCE = 30
+SANITIZED = b"__asan_init" in SEAWALL.read_bytes()
 # AddressSanitizer would hold on to freed memory, which tests of memory would take for a leak.
 os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
 

@@ -10,7 +10,7 @@ import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from black_box import Case, dial, eventually, fetch, resident_bytes
+from black_box import SANITIZED, Case, dial, eventually, fetch, resident_bytes
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "12"))
 MEBIBYTE = 1 << 20
@@ -80,7 +80,8 @@ class Soak(Case):
         warm, last = self.use_after(SECONDS / 3), self.use_after(SECONDS * 2 / 3)
 
         self.assertLessEqual(last.descriptors, warm.descriptors)
-        self.assertLess(last.memory, warm.memory + 16 * MEBIBYTE)
+        if not SANITIZED:  # or else it is mostly the sanitizer's own, and that looks for leaks itself
+            self.assertLess(last.memory, warm.memory + 16 * MEBIBYTE)
         self.assertLess(last.disk, warm.disk + 8 * MEBIBYTE)
         status = self.status()
         self.assertEqual(status["queues"]["later"]["quarantined"], 0)
