@@ -77,8 +77,8 @@ def thread_times(pid: int) -> dict[str, int]:
     return {task.name: int((task / "schedstat").read_text().split()[0]) for task in Path(f"/proc/{pid}/task").iterdir()}
 
 
-def resident_bytes(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+def resident_bytes(pid: int, line: str = "VmRSS") -> int:
+    return int(re.findall(rf"{line}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
 
 
 def wrk(url: str, seconds: int, options: Sequence[str] = (), connections: int = 64) -> Load:
