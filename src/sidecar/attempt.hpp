@@ -83,6 +83,7 @@ public:
 
 private:
     enum class stage : std::uint8_t { over, connecting, awaiting_head, holding, answered, whole };
+    static constexpr std::size_t commit_size = std::size_t{64} * 1024;
 
     void dial(http::reuse policy);
     void connect();
@@ -91,6 +92,13 @@ private:
     instant upload_deadline() const { return sender_.deadline(*stream_, settings(), call_.terms.options.timeout); }
     void read_head();
     void resend_or_fail();
+    void fail(problem why, outcome how);
+    void report_closed(outcome how);
+    void report_unanswered(bool broke);
+    void hang_up();
+    void time_head() const;
+
+    // In attempt_response.cpp.
     void accept_head();
     void accept_connection();
     void accept_upgrade();
@@ -99,11 +107,6 @@ private:
     instant hold_until() const;
     http::body_part receive_part();
     void finish();
-    void fail(problem why, outcome how);
-    void report_closed(outcome how);
-    void report_unanswered(bool broke);
-    void hang_up();
-    void time_head() const;
 
     // In attempt_grpc.cpp.
     void judge_rpc_head();

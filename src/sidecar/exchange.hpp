@@ -61,11 +61,14 @@ private:
     // How long the request may wait for anything before its call.
     instant wait_deadline() const;
     void pass_limits();
-    void refuse_quota(const quota& refusal);
     void call_dependency();
     void start_call(call& which, const dependency& to, bool drop_credentials);
     void follow_call();
     void check_caller();
+    void end(ending how);
+    request_tally& tally() const;
+    call_options options_for(const dependency& to);
+    http::server_stream& caller() const { return *request_.caller; }
 
     // In identifying.cpp.
     void identify();
@@ -112,19 +115,17 @@ private:
     bool may_go_elsewhere_after(const call& earlier);
     problem failure_of(const call& failed) const;
 
+    // In exchange_response.cpp.
     void relay_response_of(const call& answered);
     void relay();
     void abort_response(const std::optional<problem>& why);
     void record(std::string_view data);
     void begin_response(unsigned status, std::string_view reason, ending how, bool has_request_id = false);
+    void refuse_quota(const quota& refusal);
     void answer(const problem& why, bool retried = false);
     // These follow `begin_response`, in the form that the caller understands.
     void write_own(const problem& why);
     void write_own(const config::static_response& page);
-    void end(ending how);
-    request_tally& tally() const;
-    call_options options_for(const dependency& to);
-    http::server_stream& caller() const { return *request_.caller; }
 
     worker& home_;
     http::timer timer_;

@@ -1,0 +1,167 @@
+// What an attempt does once a response has begun: judge its head, hold its body, and give it out.
+#include <algorithm>
+#include <functional>
+#include <string>
+
+#include "http/text.hpp"
+#include "sidecar/attempt.hpp"
+#include "sidecar/failures.hpp"
+#include "sidecar/grpc.hpp"
+#include "sidecar/judgement.hpp"
+#include "supervisor/suspects.hpp"
+
+namespace seawall::sidecar {
+namespace {
+
+using http::progress;
+
+constexpr std::chrono::milliseconds commit_delay{100};
+// What is held of an answer that is judged as a whole: by a quorum, or as JSON.
+constexpr std::size_t max_judged_size = std::size_t{1024} * 1024;
+
+// Fault injection: a body of the right length, with the wrong bytes. Each attempt is wrong in its own way.
+void spoil(http::buffer& body, attempt_id attempt) {
+    std::string wrong{body.view()};
+    for (char& byte : wrong) byte = static_cast<char>(byte ^ (1 + (attempt - 1) % 255));
+    body.clear();
+    body.append(wrong);
+}
+
+}  // namespace
+
+void attempt::accept_head() {
+    time_head();
+    head_at_ = now();
+    if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
+    if (call_.terms.fingerprint != 0 && head_.status < 500) call_.terms.to->suspects->answered(call_.terms.fingerprint);
+    judged_ = judge(head_, settings());
+    if (call_.original.grpc && head_.status == 200 && is_grpc(head_.fields)) judge_rpc_head();
+    judged_.sent |= reached_before_;
+    stage_ = stage::holding;
+    const bool is_answer = judged_.verdict == verdict::success && head_.body.has_body && !call_.engine->voting();
+    const bool streams = is_answer && (call_.terms.route->stream || (!awaits_status_ && sidecar::is_stream(head_)));
+    if (!check_.start(settings().valid, call_.original.head.method, head_, streams))
+        return fail(wrong_type, transport_failure);
+    if (streams) return open_stream();
+    if (head_.body.has_body && head_.body.length > settings().max_response) fail(over_max_response, final_failure);
+}
+
+void attempt::accept_connection() {
+    head_ = {};
+    head_.status = 101;
+    judged_ = {};
+    sender_.start(now());
+    open_stream();
+}
+
+void attempt::accept_upgrade() {
+    if (call_.recorder != nullptr) call_.recorder->note_status(id(), head_.status);
+    if (head_.upgrade.empty() || !http::has_token(call_.original.head.upgrade, head_.upgrade)) {
+        return fail(bad_response("it switched to a protocol that was not offered", "http_upgrade_failed"),
+                    transport_failure);
+    }
+    judged_ = {};
+    open_stream();
+}
+
+// A stream trades its bulkhead slot for a place among the dependency's `streams`. A TCP connection keeps both.
+void attempt::open_stream() {
+    counts_as_stream_ = true;
+    if (call_.terms.to->open_streams->fetch_add(1, std::memory_order_relaxed) >= settings().streams) {
+        return fail({.reason = ending::bulkhead_full, .detail = "too many streams are open"}, nobodys_fault);
+    }
+    stage_ = stage::answered;
+    if (!settings().tcp && !awaits_status_) return report_closed(judged_);
+    call_.engine->answered(id(), judged_, now());
+    if (awaits_status_) call_.engine->give_slot_back(id(), now());
+}
+
+void attempt::hold_body() {
+    const bool voting = call_.engine->voting();
+    const std::size_t enough = voting || check_.reads_body() ? max_judged_size : awaits_status_ ? 1 : commit_size;
+    progress state = progress::more;
+    for (int turn = 0; turn < parts_per_turn && state == progress::more && held_.size() < enough; ++turn) {
+        const http::body_part part = receive_part();
+        if (part.state == progress::broken) return;
+        held_.append(part.data);
+        state = part.state;
+    }
+    more_to_hold_ = state == progress::more;
+    if (state == progress::done || (!voting && (held_.size() >= enough || now() >= hold_until()))) {
+        if (order_.spoil) spoil(held_, id());
+        if (voting) judged_.vote = std::hash<std::string_view>{}(held_.view()) + head_.status;
+        if (state == progress::done) return finish();
+        if (awaits_status_) return open_stream();
+        stage_ = stage::answered;
+        call_.engine->answered(id(), judged_, now());
+    } else if (held_.size() >= enough) {
+        fail(bad_response("the response is too large to compare", over_max_response.proxy_error), final_failure);
+    } else if (now() >= body_deadline()) {
+        time_out_body();
+    }
+}
+
+instant attempt::hold_until() const {
+    // A caller may wait for the head before it sends more.
+    if (awaits_status_ && !sender_.done() && !call_.engine->voting()) return head_at_;
+    return head_.body.length || call_.engine->voting() || check_.reads_body() ? never : head_at_ + commit_delay;
+}
+
+// On `broken`, the attempt has failed.
+http::body_part attempt::receive_part() {
+    const http::body_part part = stream_->read_body(trailers_);
+    received_ += part.data.size();
+    if (part.state == progress::broken || part.state == progress::malformed) {
+        fail(part.state == progress::broken ? broke_off : not_http, transport_failure);
+    } else if (received_ > settings().max_response && !counts_as_stream_) {
+        fail(over_max_response, final_failure);
+    } else if (check_.reads_body() && !check_.accept(part.data, part.state == progress::done)) {
+        fail(not_json, transport_failure);
+    }
+    if (awaits_status_ && part.state == progress::done && !fault_) judge_rpc_trailers();
+    return fault_ ? http::body_part{progress::broken} : part;
+}
+
+http::framing attempt::framing() const {
+    // With a length, HTTP/1.1 has no room for trailers.
+    if (head_.body.has_body && (awaits_status_ || !trailers_.empty())) return {.has_body = true};
+    if (!is_whole() || !head_.body.has_body) return head_.body;
+    return {.has_body = true, .length = held_.size()};
+}
+
+http::body_part attempt::read_body() {
+    if (!has_response()) return {progress::broken};
+    if (sender_.done()) call_.original.body.forget();
+    if (counts_as_stream_) sender_.stop_keeping();
+    if (!held_.empty() || is_whole()) {
+        const std::string_view data = held_.view();
+        held_.consume(data.size());
+        return {is_whole() ? progress::done : progress::more, data};
+    }
+    held_.clear();
+    const http::body_part part = receive_part();
+    // The connection stays until `reset`, because the last part points into it.
+    if (part.state == progress::done) report_closed(judged_);
+    return part;
+}
+
+instant attempt::body_deadline() const {
+    const instant moved =
+        std::max(stream_ ? stream_->last_activity() : head_at_, call_.original.caller->last_activity());
+    const instant stalled = moved + settings().timeout.idle;
+    return counts_as_stream_ ? stalled : std::min(stalled, head_at_ + settings().timeout.body);
+}
+
+void attempt::time_out_body() {
+    const bool caller_is_slow = call_.original.caller->congested() || (!sender_.done() && !stream_->congested());
+    fail({.reason = ending::timeout, .detail = "the response stalled", .proxy_error = "connection_read_timeout"},
+         caller_is_slow || counts_as_stream_ ? nobodys_fault : timed_out);
+}
+
+void attempt::finish() {
+    report_closed(judged_);
+    hang_up();
+    stage_ = stage::whole;
+}
+
+}  // namespace seawall::sidecar
