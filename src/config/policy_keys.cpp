@@ -156,7 +156,7 @@ binding policy_keys(policy& into, const defined_names& names) {
          "Which requests go where. The longest matching prefix wins."},
         {"queues", named(into.queues, [&names](queue_settings& item) { return queue_keys(item, names); }),
          "Durable queues: accept now, deliver later."},
-        {"state_dir", file_path(into.state_dir),
+        {"state_dir", file_path(into.state_dir).by_default(into.state_dir),
          "Where queues are kept without a `store`. It is made only if there are any."},
         {"store", store_keys(into.store), "A Redis or Valkey server that sidecars share."},
         {"identity", identity_keys(into.jwt), "How callers prove who they are."},

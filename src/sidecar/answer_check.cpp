@@ -79,4 +79,9 @@ bool answer_check::accept(std::string_view piece, bool last) {
     return !error && taken == piece.size();
 }
 
+bool answer_check::accept_instead(std::string_view piece, bool last) {
+    reader_->parser.reset();
+    return accept(piece, last);
+}
+
 }  // namespace seawall::sidecar

@@ -23,6 +23,8 @@ public:
     bool reads_body() const { return reads_body_; }
     // Takes the body piece by piece, and keeps none of it. False once it cannot be JSON.
     bool accept(std::string_view piece, bool last);
+    // The same, in place of all the pieces so far.
+    bool accept_instead(std::string_view piece, bool last);
 
 private:
     struct json_reader;

@@ -64,6 +64,7 @@ public:
     const http::response_head& head() const { return head_; }
     const http::field_list& trailers() const { return trailers_; }
     bool is_stream() const { return counts_as_stream_; }
+    bool is_spoiled() const { return order_.spoil; }
     // Whether it is a gRPC response that has trailers to come, and what its status so far stands for in HTTP.
     bool awaits_status() const { return awaits_status_; }
     unsigned meaning() const;

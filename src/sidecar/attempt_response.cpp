@@ -88,7 +88,11 @@ void attempt::hold_body() {
     }
     more_to_hold_ = state == progress::more;
     if (state == progress::done || (!voting && (held_.size() >= enough || now() >= hold_until()))) {
-        if (order_.spoil) spoil(held_, id());
+        if (order_.spoil) {
+            spoil(held_, id());
+            if (check_.reads_body() && !check_.accept_instead(held_.view(), state == progress::done))
+                return fail(not_json, transport_failure);
+        }
         if (voting) judged_.vote = std::hash<std::string_view>{}(held_.view()) + head_.status;
         if (state == progress::done) return finish();
         if (awaits_status_) return open_stream();

@@ -28,7 +28,10 @@ void exchange::relay_response_of(const call& answered) {
     (is_primary ? substitute_ : primary_).reset();
     if (sharing_ && answer_if_not_modified(head)) return;
     if (!route_->invalidates.empty()) invalidate_after(head);
-    if (is_primary && route_->keeps_stale && !source_->is_stream()) {
+    if (source_->is_spoiled()) {
+        // An injected fault must not outlast its injection.
+        if (sharing_) sharing_->store_nothing();
+    } else if (is_primary && route_->keeps_stale && !source_->is_stream()) {
         recording_ = note_answer(home_.stale, request_, *route_, head, home_.loop.now());
     }
 

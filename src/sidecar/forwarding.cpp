@@ -62,9 +62,9 @@ private:
             case seawall_timeout_ms:
             case via:
             case x_forwarded_for: return false;
-            case client_cert: return what_.to.forwarded;
             case x_forwarded_host:
             case x_forwarded_proto: return what_.to.forwarded && what_.original.from_trusted_proxy;
+            case client_cert:
             case seawall_claims: return what_.to.forwarded && !what_.drop_credentials;
             case authorization:
             case cookie: return !what_.drop_credentials;

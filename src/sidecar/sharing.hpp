@@ -34,6 +34,8 @@ public:
     // Puts the request back as it was. True if it had been changed.
     bool remove_validators();
     void note_not_modified();
+    // What is stored stays, whatever the response is.
+    void store_nothing() { may_store_ = false; }
 
     // Leads or follows, if the route collapses and the request may.
     void take_seat(waker_source& wakers, duration time_left);

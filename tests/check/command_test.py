@@ -116,7 +116,7 @@ class Command(Case):
             self.assertIn(line, record)
 
     def test_each_example_is_clean(self):
-        for example in PROJECT.glob("examples/*.yaml"):
+        for example in [*PROJECT.glob("examples/*.yaml"), PROJECT / "deploy/kubernetes/policy.yaml"]:
             ended = self.seawall("check", "--allow-unset", example)
             self.assertEqual(ended.returncode, 0, ended.stdout + ended.stderr)
 

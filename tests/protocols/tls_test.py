@@ -85,6 +85,13 @@ class Callers(Stage):
             seen = json.loads(curl(*shows(name), "-H", "Client-Cert: :forged:", url))
             self.assertEqual(seen["client-cert"], f":{base64.b64encode(der).decode()}:")
 
+    def test_a_substitute_is_not_shown_the_certificate_unless_it_keeps_credentials(self):
+        for keeps in False, True:
+            url = self.start(f"endpoints: 'http://127.0.0.1:{reserve_port()}', retry: false",
+                             f"{pair('local')}, client_ca_file: {CA}", others=f"spare: {{endpoints: '{self.serve().url}'}}",
+                             route=f"to: origin, fallback: [{{to: spare, keep_credentials: {keeps}}}]")
+            self.assertEqual("client-cert" in json.loads(curl(*shows("alice"), url)), keeps)
+
     def test_a_plain_caller_cannot_claim_a_certificate(self):
         url = self.start(f"endpoints: '{self.serve().url}'")
         self.assertNotIn("client-cert", json.loads(curl("-H", "Client-Cert: :forged:", url)))

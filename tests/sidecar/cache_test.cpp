@@ -49,6 +49,14 @@ TEST_F(route_cache, a_fresh_answer_is_served_without_the_dependency) {
     EXPECT_EQ(lookups(cache_result::miss), 2U);
 }
 
+TEST_F(route_cache, an_injected_wrong_result_is_kept_neither_fresh_nor_stale) {
+    start({.bank = "retry: false, faults: {enabled: true, wrong_results: 100%}",
+           .route = "cache: true, fallback: [{stale: 1h}]"});
+    EXPECT_NE(pass(get(), {cacheable("max-age=600")}).response.body, "one");
+    open_breaker();
+    EXPECT_EQ(ask(get()).problem(), "503 breaker_open");
+}
+
 TEST_F(route_cache, only_what_the_dependency_allows_is_reused) {
     const std::string date = "Date: Mon, 01 Jan 2024 00:00:00 GMT\r\n";
     const std::vector<std::pair<std::string, bool>> cases{

@@ -33,6 +33,11 @@ class ValidAnswers(Case):
         self.assertEqual(self.status()["dependencies"]["a"]["attempts"], 4)
         self.assertIn(b"breaker_open", fetch(port)[1])
 
+    def test_an_injected_wrong_result_is_judged_like_a_real_one(self):
+        port = self.guard([self.start_evil()["service"]], "valid: {json: true}, faults: {enabled: true, wrong_results: 100%}")
+        status, body = fetch(port)
+        self.assertEqual((status, json.loads(body)["reason"]), (502, "bad_response"))
+
     def test_what_counts_as_valid(self):
         heard = []
 
