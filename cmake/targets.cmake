@@ -36,6 +36,16 @@ function(seawall_tests name)
     gtest_discover_tests(${name}_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180 LABELS ${label})
 endfunction()
 
+# seawall_scripts(SUITE NAME...) makes each NAME_test.py the test SUITE.NAME. They run on Debian's own Python, which
+# is the one that has Debian's python3-* packages.
+function(seawall_scripts suite)
+    foreach(name IN LISTS ARGN)
+        add_test(NAME ${suite}.${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+        set_tests_properties(${suite}.${name} PROPERTIES TIMEOUT 300
+            ENVIRONMENT "SEAWALL=$<TARGET_FILE:seawall_cli>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
+    endforeach()
+endfunction()
+
 # seawall_benchmark(NAME LINKS...) makes bench/NAME_bench in the build folder.
 function(seawall_benchmark name)
     add_executable(${name}_bench)

@@ -3,13 +3,13 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+
+from testbed import reserve_port
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"))
 # PostgreSQL refuses to run as root.
@@ -30,14 +30,6 @@ create view accounts as select name, balance_of(name) as balance from names;
 """
 
 
-def reserve_port(stack: ExitStack) -> str:
-    """A socket that is bound but not listening keeps the port from other tests, yet lets a server take it."""
-    holder = stack.enter_context(socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return str(holder.getsockname()[1])
-
-
 def start(stack: ExitStack, folder: str, command: list[str], probe: list[str], stop: int) -> subprocess.Popen[bytes]:
     server = stack.enter_context(subprocess.Popen(command, cwd=folder, user=USER, stdout=subprocess.DEVNULL))
     stack.callback(server.send_signal, stop)
@@ -52,7 +44,7 @@ def main(stack: ExitStack) -> None:
     folder = stack.enter_context(tempfile.TemporaryDirectory())
     if USER:
         shutil.chown(folder, USER)
-    postgres_port, redis_port = reserve_port(stack), reserve_port(stack)
+    postgres_port, redis_port = str(reserve_port()), str(reserve_port())
     conninfo = f"host=127.0.0.1 port={postgres_port} user=test dbname=postgres"
     subprocess.run([POSTGRES / "initdb", "-D", "data", "-U", "test", "-A", "trust", "--no-sync", "--no-locale"],
                    cwd=folder, user=USER, check=True, stdout=subprocess.DEVNULL)
@@ -63,7 +55,7 @@ def main(stack: ExitStack) -> None:
                   ["redis-cli", "-p", redis_port, "ping"], signal.SIGKILL)
 
     def expect(account: str, *words: str) -> None:
-        ran = subprocess.run([sys.argv[1], conninfo, redis_port, account], capture_output=True, text=True, timeout=60)
+        ran = subprocess.run([os.environ["EXAMPLE"], conninfo, redis_port, account], capture_output=True, text=True, timeout=60)
         assert all(word in ran.stdout + ran.stderr for word in words), (words, ran)
 
     expect("plain", "42 from postgres")

@@ -1,21 +1,16 @@
-#!/usr/bin/env python3
-"""Operating `seawall run` as a process: reloads and pinned workers. Takes the path of the binary."""
+"""Operating `seawall run` as a process: reloads and pinned workers."""
 import http.client
 import http.server
 import json
 import os
-import re
 import signal
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
+from testbed import SEAWALL, Testbed
 
 
 class Echo(http.server.BaseHTTPRequestHandler):
@@ -46,9 +41,10 @@ def ask(connection, path, method="POST"):
     return response.status, response.read().decode()
 
 
-class Operation(unittest.TestCase):
+class Operation(Testbed):
     def setUp(self):
-        self.file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "policy.yaml"
+        super().setUp()
+        self.file = self.folder / "policy.yaml"
         origin = self.enterContext(Origin(("127.0.0.1", 0), Echo))
         threading.Thread(target=origin.serve_forever, args=(0.02,)).start()
         self.addCleanup(origin.shutdown)
@@ -72,11 +68,8 @@ class Operation(unittest.TestCase):
 
     def start(self, **changes):
         self.write(**changes)
-        self.sidecar = self.enterContext(subprocess.Popen([SEAWALL, "run", self.file], stderr=subprocess.PIPE, text=True))
-        self.addCleanup(self.sidecar.kill)
-        self.admin_address = self.logged(r"admin port at http://([\d.:]+)")
-        self.address = self.logged(r"listening on (\S+)")
-        self.admin = self.connect(self.admin_address)
+        self.run_sidecar(self.file)
+        self.admin_address, self.admin = self.admin, self.connect(self.admin)
         self.admin.auto_open = True
 
     def connect(self, address):
@@ -86,9 +79,6 @@ class Operation(unittest.TestCase):
         connection.connect()
         connection.auto_open = False
         return connection
-
-    def logged(self, pattern):
-        return next(found[1] for line in self.sidecar.stderr if (found := re.search(pattern, line)))
 
     def command(self, *words):
         return subprocess.run([SEAWALL, *words, "--admin", self.admin_address], capture_output=True, text=True, timeout=90)
@@ -140,7 +130,7 @@ class Operation(unittest.TestCase):
         self.assertRegex(refused.stderr, r"policy.yaml:\d+:\d+: drain: expected .*\n.*rootes")
         self.assertEqual(ask(self.connect(self.address), "/"), (200, "0"))
         for told in (self.read("/api/status"), self.read("/api/events"), self.command("status").stdout,
-                     self.logged("kept the old policy: (.*)")):
+                     self.sidecar.logged("kept the old policy: (.*)")[1]):
             self.assertRegex(told, r"policy.yaml:\d+:\d+: drain: expected .*\(and 1 more\)")
             self.assertNotIn("misplaced-secret", told + refused.stderr)
         self.assertIn("seawall_reload_refused 1\n", self.read("/metrics"))

@@ -6,7 +6,8 @@ import unittest
 import jsonschema
 import yaml
 
-from support import PROJECT, Case, policy
+from support import Case, policy
+from testbed import PROJECT
 
 UNUSUAL = [
     policy("retry: {attempts: '3', jitter: Equal, backoff: 1.5 Seconds, statuses: 503}, balance: round_robin"),

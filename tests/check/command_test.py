@@ -2,7 +2,8 @@
 import re
 import unittest
 
-from support import PROJECT, Case, policy
+from support import Case, policy
+from testbed import PROJECT
 
 ANCHORED = """\
 waive: {no-alerts: We watch the metrics}

@@ -1,16 +1,11 @@
-"""Policies for `seawall check`, as changes to a clean one. A suite takes the path of the binary and of the project."""
+"""Policies for `seawall check`, as changes to a clean one."""
 import copy
 import json
 import subprocess
-import sys
-import tempfile
-import unittest
-from pathlib import Path
 
 import yaml
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-PROJECT = Path(sys.argv.pop(1)).resolve()
+from testbed import SEAWALL, Testbed
 
 ENDPOINTS = ["http://127.0.0.1:9001"]
 ROUTE = {"limits": ["all"], "fallback": False}
@@ -38,10 +33,7 @@ def policy(dep="", route="", top="", to="bank", more=None):
     }, top)
 
 
-class Case(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
+class Case(Testbed):
     def seawall(self, *arguments, env=None):
         return subprocess.run([SEAWALL, *map(str, arguments)], capture_output=True, text=True, timeout=60,
                               cwd=self.folder, env=env or {})

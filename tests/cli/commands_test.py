@@ -1,17 +1,14 @@
-#!/usr/bin/env python3
-"""`seawall check` and `seawall demo` as processes. Takes the path of the binary and of the project."""
+"""`seawall check` and `seawall demo` as processes."""
 import json
 import os
 import re
 import signal
 import subprocess
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-PROJECT = Path(sys.argv.pop(1))
+from testbed import PROJECT, SEAWALL
 
 
 def seawall(*arguments: object) -> subprocess.CompletedProcess:

@@ -1,14 +1,12 @@
-"""`seawall drill` as a user runs it. Usage: command_test.py PATH_TO_SEAWALL"""
+"""`seawall drill` as a user runs it."""
 
 import json
 import subprocess
-import sys
-import tempfile
 import unittest
-from pathlib import Path
 from xml.etree import ElementTree
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
+from testbed import SEAWALL, Testbed
+
 POLICY = """
 dependencies:
   bank: {endpoints: ["http://127.0.0.1:1"], timeout: {attempt: 200ms, total: 300ms}, retry: false}
@@ -23,9 +21,9 @@ expect: {availability: 99%}
 """
 
 
-class DrillCommand(unittest.TestCase):
+class DrillCommand(Testbed):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         (self.folder / "policy.yaml").write_text(POLICY)
         (self.folder / "outage.yaml").write_text(OUTAGE)
 

@@ -3,12 +3,10 @@
 import json
 import socket
 import subprocess
-import sys
-import tempfile
 import unittest
-from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
+from testbed import SEAWALL, Testbed
+
 QUICK = {"timeout": {"attempt": "500ms", "total": "1s"}, "breaker": {"open_for": "200ms"}}
 PAIR = {"endpoints": ["http://127.0.0.1:1", "http://127.0.0.1:2"], "balance": "round-robin"}
 HEALTH = {"path": "/healthz", "every": "50ms", "timeout": "200ms"}
@@ -18,10 +16,7 @@ def run(**keys):
     return {"run": {"command": ["touch", "ran"], "replicas": 2, "watchdog": {"heartbeat": "10ms"}, **keys}}
 
 
-class Drill(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
+class Drill(Testbed):
     def drill(self, dependencies, *arguments):
         routes = [{"prefix": "/" + name, "to": name} for name in dependencies]
         policy = {"dependencies": {name: {**QUICK, **keys} for name, keys in dependencies.items()}, "routes": routes}

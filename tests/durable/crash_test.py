@@ -5,9 +5,11 @@ import os
 import random
 import threading
 import time
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from rig import Case, Redis, eventually
+from rig import Case, Redis
+from testbed import eventually
 
 KILLS, SEED = int(os.environ.get("KILLS", 10)), int(os.environ.get("SEED", 1))
 CALLERS = 8
@@ -97,3 +99,7 @@ class Crashes(Case):
         sidecar.kill()
         self.bank.may_answer.set()
         self.check_nothing_is_lost(self.sidecar({"concurrency": 8}).start())
+
+
+if __name__ == "__main__":
+    unittest.main()

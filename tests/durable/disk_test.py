@@ -3,9 +3,11 @@ import re
 import resource
 import sqlite3
 import struct
+import unittest
 from contextlib import closing
 
-from rig import PATIENCE, Case, eventually
+from rig import Case
+from testbed import PATIENCE, eventually
 
 SYNCED = r"f(data)?sync\(\d+<[^>]*queues.db-wal>(\)| <unfinished.*?f(data)?sync resumed>\)) += 0"
 
@@ -105,3 +107,7 @@ class Disk(Case):
             file.write_bytes(content)
             self.assertIn(cause, sidecar.refusal_to_start())
             self.assertTrue(file.read_bytes() == content)
+
+
+if __name__ == "__main__":
+    unittest.main()

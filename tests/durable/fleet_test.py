@@ -1,9 +1,11 @@
 """Several sidecars with one Redis."""
 import subprocess
+import unittest
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from rig import Case, Redis, eventually
+from rig import Case, Redis
+from testbed import eventually
 
 # Nothing listens at the dependency, so an admitted request gets the page.
 LIMITED = {"prefix": "/limited", "to": "bank", "limits": ["quota"], "fallback": [{"respond": {"status": 200}}]}
@@ -114,3 +116,7 @@ class Fleet(Case):
         self.assertEqual([each.get("/limited").status for each in (first, second)], [200, 429])
         self.assertEqual(second.get(first.accept("shared")).json["state"], "waiting")
         self.assertFalse(first.state.exists())
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -2,9 +2,11 @@
 import base64
 import json
 import time
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from rig import PATIENCE, Case, Dependency, Redis, eventually, id_of
+from rig import Case, Dependency, Redis, id_of
+from testbed import PATIENCE, eventually
 
 
 class Promises:
@@ -172,7 +174,7 @@ class Promises:
         self.assertIn("Authorization: (hidden)", shown)
         self.assertNotIn("letter", listed + shown)
         self.assertEqual(json.loads(whole)["body"], "letter")
-        self.assertNotIn("secret", listed + shown + whole + "".join(sidecar.log))
+        self.assertNotIn("secret", listed + shown + whole + sidecar.process.log())
         self.assertIn('seawall_queue_waiting{queue="mail"} 1\n', sidecar.admin("/metrics").body.decode())
         self.assertIn("no such message", sidecar.command("queue", "drop", "mail", "none", status=1))
         self.assertIn("no queue", sidecar.command("queue", "pause", "post", status=1))
@@ -202,3 +204,7 @@ class OnRedis(Promises, Case):
     def setUp(self):
         super().setUp()
         self.store = Redis(self).store()
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,21 +1,18 @@
-"""A real sidecar, a real Redis, and a dependency that remembers. SEAWALL in the environment names the binary."""
+"""A real sidecar, a real Redis, and a dependency that remembers."""
 import http.client
 import json
 import os
-import re
 import signal
-import socket
 import subprocess
 import tempfile
 import threading
 import time
-import unittest
 from collections import namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-SEAWALL = Path(os.environ["SEAWALL"]).resolve()
-PATIENCE = 60  # seconds; only a test that fails waits this long
+from testbed import PATIENCE, SEAWALL, Server, Testbed, eventually, reserve_port
+
 
 Request = namedtuple("Request", "method path headers body time")
 
@@ -28,23 +25,6 @@ class Reply(namedtuple("Reply", "status headers body")):
     @property
     def refusal(self):
         return self.status, self.json.get("reason")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError("it did not happen in time")
-        time.sleep(0.02)
-    return found
-
-
-def reserve_port(test):
-    """A socket that is bound but not listening keeps the port from others, across restarts of our own server."""
-    holder = test.enterContext(socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder.getsockname()[1]
 
 
 def fetch(port, method, path, body=None, headers=None, source="127.0.0.1"):
@@ -113,30 +93,18 @@ class Process:
     """A server that can be killed, and started again on the same ports."""
 
     def __init__(self, test):
-        self.process, self.log = None, []
-        test.addCleanup(self.kill)
+        self.test, self.process = test, None
 
     def spawn(self, command):
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        self.log = []
-        self.reader = threading.Thread(target=self.log.extend, args=(self.process.stdout,), daemon=True)
-        self.reader.start()
+        self.process = Server(self.test, command)
 
     def logged(self, pattern):
-        def look():
-            running = self.reader.is_alive()
-            found = re.search(pattern, "".join(self.log))
-            assert found or running, f"it ended without logging {pattern}: {self.log}"
-            return found
-
-        return eventually(look)
+        return self.process.logged(pattern)
 
     def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-            self.reader.join()
-            self.process.stdout.close()
+        self.process.kill()
+        self.process.wait()
+        self.process.reader.join()
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
@@ -149,7 +117,7 @@ class Process:
 class Redis(Process):
     def __init__(self, test, *settings):
         super().__init__(test)
-        self.port = reserve_port(test)
+        self.port = reserve_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "",
                         "--dir", tempfile.mkdtemp(dir=test.folder), "--appendonly", "yes", "--appendfsync", "always",
@@ -168,7 +136,7 @@ class Redis(Process):
 class Sidecar(Process):
     def __init__(self, test, policy):
         super().__init__(test)
-        self.port, self.admin_port = reserve_port(test), reserve_port(test)
+        self.port, self.admin_port = reserve_port(), reserve_port()
         self.file = Path(tempfile.mkdtemp(dir=test.folder)) / "policy.yaml"
         self.state = self.file.parent / "seawall-state"
         self.policy = {"listen": f"127.0.0.1:{self.port}", "admin": {"listen": f"127.0.0.1:{self.admin_port}"},
@@ -185,15 +153,13 @@ class Sidecar(Process):
 
     def refusal_to_start(self):
         self.launch()
-        assert self.process.wait(PATIENCE) == 1, self.log
+        assert self.process.wait(PATIENCE) == 1
         self.kill()
-        return "".join(self.log)
+        return self.process.log()
 
     def reload(self, outcome="reloaded"):
-        self.log.clear()
         self.file.write_text(json.dumps(self.policy))
-        self.process.send_signal(signal.SIGHUP)
-        self.logged(outcome)
+        self.process.reload(outcome)
 
     def get(self, path, headers=None):
         return fetch(self.port, "GET", path, None, headers)
@@ -228,11 +194,11 @@ def id_of(location):
     return location.rpartition("/")[2]
 
 
-class Case(unittest.TestCase):
+class Case(Testbed):
     """Has a dependency, `bank`, and makes sidecars whose one route leads to it through the queue `mail`."""
 
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.bank = Dependency(self)
         self.store = None
 

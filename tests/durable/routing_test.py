@@ -2,8 +2,10 @@
 import select
 import socket
 import subprocess
+import unittest
 
-from rig import PATIENCE, SEAWALL, Case, eventually, fetch, id_of
+from rig import Case, fetch, id_of
+from testbed import PATIENCE, SEAWALL, eventually
 
 FALLS_BACK = [{"prefix": "/", "to": "bank", "fallback": [{"queue": "mail"}]}]
 
@@ -145,3 +147,7 @@ routes: [{{prefix: /, to: bank, fallback: [{{queue: mail}}]}}]
         self.assertRegex(ended.stdout, r"not delivered after it\D+[1-9]")
         self.assertEqual(select.select([store], [], [], 0)[0], [])
         self.assertEqual([each.name for each in self.folder.iterdir()], ["policy.yaml"])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """examples/procurement.yaml under 600 concurrent users, while each outside service fails in turn.
 
-Takes the binary and the file. The file's ports are rewritten and its long waits are scaled down, as SCALED lists.
+The file's ports are rewritten and its long waits are scaled down, as SCALED lists.
 Its limits, bulkheads, attempt counts and routes run as written. The run is shorter than the limits' minute.
 This one process plays the users and the application. If a busy machine holds it up, the application really is
 overloaded, so a bid that is shed just then is excused, and the summary says how many were.
@@ -14,16 +13,15 @@ import os
 import random
 import re
 import resource
-import sys
 import tempfile
 import time
 import unittest
 from pathlib import Path
 
 from issuer import SECRET, token
+from testbed import PROJECT, SEAWALL
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-EXAMPLE = Path(sys.argv.pop(1))
+EXAMPLE = PROJECT / "examples/procurement.yaml"
 
 SCALED = {
     "backoff: 2s, max_backoff: 30s": "backoff: 100ms, max_backoff: 1s",

@@ -1,15 +1,12 @@
-#!/usr/bin/env python3
-"""Identity in `seawall run` and `seawall drill`, as callers and dependencies see it. Takes the path of the binary."""
+"""Identity in `seawall run` and `seawall drill`, as callers and dependencies see it."""
 import contextlib
 import http.client
 import http.server
 import json
 import queue
 import re
-import signal
 import ssl
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -18,18 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from issuer import SECRET, Key, encoded, openssl, token
+from testbed import SEAWALL, Testbed, eventually
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
 BY_SECRET = f"secret: {SECRET}"
 REQUIRED = "{prefix: /, to: app, auth: required}"
 ANN, BOB = token({"sub": "ann"}), token({"sub": "bob"})
-
-
-def eventually(probe):
-    deadline = time.monotonic() + 60
-    while not (found := probe()) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return found
 
 
 class Origin(http.server.BaseHTTPRequestHandler):
@@ -53,9 +43,9 @@ class Origin(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class Case(unittest.TestCase):
+class Case(Testbed):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.app = self.server()
 
     def server(self, context=None):
@@ -79,24 +69,11 @@ class Case(unittest.TestCase):
         return file
 
     def start(self, *arguments, **parts):
-        command = [SEAWALL, "run", self.policy(*arguments, **parts)]
-        self.sidecar = self.enterContext(subprocess.Popen(command, text=True, stderr=subprocess.PIPE))
-        self.addCleanup(self.sidecar.kill)
-        self.log = []
-        self.admin = self.logged(r"admin port at http://(\S+)")[1]
-        self.address = self.logged(r"listening on (\S+)")[1]
-
-    def logged(self, pattern):
-        while not (found := re.search(pattern, "".join(self.log))):
-            self.log.append(self.sidecar.stderr.readline())
-            self.assertTrue(self.log[-1], f"it ended without {pattern}: {self.log}")
-        return found
+        self.run_sidecar(self.policy(*arguments, **parts))
 
     def reload(self, *arguments, expecting="reloaded", **parts):
         self.policy(*arguments, **parts)
-        self.log = []
-        self.sidecar.send_signal(signal.SIGHUP)
-        return self.logged(expecting)
+        return self.sidecar.reload(expecting)
 
     def ask(self, bearer=None, path="/", headers=(), method="GET", to=None):
         connection = http.client.HTTPConnection(to or self.address, timeout=60)
@@ -170,7 +147,7 @@ class Tokens(Case):
         self.assertEqual(self.statuses(ANN, ANN), [200, 200])
         self.assertEqual(self.metric("token_cache_misses_total"), 2)  # one for each worker
         brief = token({"exp": time.time() + 1})
-        self.assertTrue(eventually(lambda: self.statuses(brief, brief) == [401, 401]))
+        eventually(lambda: self.statuses(brief, brief) == [401, 401])
         self.reload("secret: short", expecting="(?s)shorter than 32 bytes.*reloaded")
         self.assertEqual(self.statuses(ANN, ANN, token({}, "short")), [401, 401, 200])
 
@@ -201,7 +178,7 @@ class Tokens(Case):
         self.app.gate.clear()
         with ThreadPoolExecutor() as pool:
             answers = pool.map(lambda bearer: self.claims(bearer, "/collapse"), callers)
-            self.assertTrue(eventually(lambda: self.app.seen.qsize() == 3))
+            eventually(lambda: self.app.seen.qsize() == 3)
             self.app.gate.set()
             self.assertEqual(list(answers), own)
         for self.app.status in 200, 500:
@@ -257,12 +234,12 @@ class Keys(Case):
                      rsa.jwk(kid="x", key_ops=["encrypt"]), rsa.jwk(kid="x", e="AQ"), self.keys[1024].jwk(kid="x"),
                      self.keys["P-256"].jwk(kid="x", y="AAAA"), {"kty": "oct", "k": encoded(SECRET.encode())}, {}, 7)
         self.start(f"jwks_url: '{issuer.url}/keys'")
-        self.logged("(?s)certificate.*no token can be verified")
+        self.sidecar.logged("(?s)certificate.*no token can be verified")
         answer = self.ask(self.signed("RS256"))
         self.assertEqual((answer.status, json.loads(answer.body)["reason"]), (503, "keys_unavailable"))
 
         self.reload(f"jwks_url: '{issuer.url}/keys', ca_file: ca.pem")
-        self.assertTrue(eventually(lambda: self.metric("identity_keys") == 6))
+        eventually(lambda: self.metric("identity_keys") == 6)
         for alg in *self.usual, "PS256":
             self.assertEqual(self.statuses(self.signed(alg, kid=alg), self.signed(alg)), [200, 200], alg)
         self.assert_refused(self.signed("RS256", kid="x"), "unknown_key")
@@ -274,18 +251,18 @@ class Keys(Case):
         self.publish(issuer, self.keys["P-256"].jwk(kid="old"))
         self.start(f"jwks_url: '{issuer.url}/keys'")
         old, new = self.signed("ES256", kid="old"), self.signed("ES384", kid="new")
-        self.assertTrue(eventually(lambda: self.statuses(old, old) == [200, 200]))
+        eventually(lambda: self.statuses(old, old) == [200, 200])
 
         self.publish(issuer, self.keys["P-384"].jwk(kid="new"))
         issuer.gate.clear()
         began = time.monotonic()
         with ThreadPoolExecutor() as pool:
             waiting = pool.submit(self.ask, new)
-            self.assertTrue(eventually(lambda: issuer.seen.qsize() == 2))
+            eventually(lambda: issuer.seen.qsize() == 2)
             self.assertEqual(self.statuses(old, old), [200, 200])  # neither worker is held up
             issuer.gate.set()
             self.assertTrue(waiting.result().status == 200 or time.monotonic() - began >= 3)
-        self.assertTrue(eventually(lambda: self.statuses(new, new, old, old) == [200, 200, 401, 401]))
+        eventually(lambda: self.statuses(new, new, old, old) == [200, 200, 401, 401])
         self.assertEqual(self.statuses(*[token({}, kid=str(each)) for each in range(100)]), [401] * 100)
         self.assertLessEqual(issuer.seen.qsize(), 2 + (time.monotonic() - began) // 10)
 
@@ -294,14 +271,14 @@ class Keys(Case):
         self.publish(issuer, self.keys["Ed25519"].jwk())
         jwt = f"jwks_url: '{issuer.url}/keys', refresh: 1s"
         self.start(jwt)
-        self.logged("fetched a new key set")
+        self.sidecar.logged("fetched a new key set")
         for number, (issuer.status, issuer.keys, fault) in enumerate([
                 (500, issuer.keys, "status 500"), (200, "<html>", "not a JSON Web Key Set"),
                 (200, '{"keys": []}', "holds no public key"), (200, " " * 2**20 + issuer.keys, "is larger than")]):
             self.reload(f"{jwt}, leeway: {number + 1}s", expecting=f"{fault}.*last good keys stay in use")
             self.assertEqual((self.statuses(bearer, bearer), self.metric("jwks_failing")), ([200, 200], 1))
         self.publish(issuer, self.keys["P-256"].jwk())
-        self.logged("can be fetched again")
+        self.sidecar.logged("can be fetched again")
         self.assertEqual(self.statuses(bearer, bearer, self.signed("ES256")), [401, 401, 200])
 
 
@@ -336,7 +313,7 @@ class Guards(Case):
                    routes="{prefix: /, to: app, priorities: [{priority: sheddable, when: {header: Bot, equals: 1}},"
                           "{priority: critical, when: {claim: rank, above: 2}}]}")
         high, low = token({"rank": 2.5}), token({"rank": 2})
-        self.assertTrue(eventually(lambda: self.ask().status == 503))
+        eventually(lambda: self.ask().status == 503)
         self.assertEqual(self.statuses(high, low) + self.statuses(high, headers=[("Bot", "1")]), [200, 503, 503])
 
     def test_a_queued_request_keeps_its_claims_and_its_key_is_its_callers_own(self):

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 from grpc import StatusCode
 
-from stage import CA, PATIENCE, PKI, Stage, free_port, pair
+from stage import CA, PKI, Stage, pair
+from testbed import PATIENCE, reserve_port
 
 
 class Service(grpc.GenericRpcHandler):
@@ -171,7 +172,7 @@ class Grpc(Stage):
         self.assertEqual(incoming.code(), StatusCode.UNAVAILABLE)
 
     def test_our_own_answers_are_grpc_statuses(self):
-        self.open(f"endpoints: 'http://127.0.0.1:{free_port()}'",
+        self.open(f"endpoints: 'http://127.0.0.1:{reserve_port()}'",
                   top="limits: {one: {rate: 1/1h, overflow: mail}}\nqueues: {mail: {to: origin}}\n"
                       f"identity: {{jwt: {{secret: {'s' * 32}}}}}",
                   route="to: origin, methods: [GET]}, {prefix: /test/limited, to: origin, limits: [one], fallback: [{queue: mail}]}, "

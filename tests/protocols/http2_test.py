@@ -13,7 +13,8 @@ from h2.events import RequestReceived, ResponseReceived, StreamEnded, StreamRese
 from h2.settings import SettingCodes
 
 import wire
-from stage import CA, PATIENCE, PKI, Mirror, Stage, curl, free_port, pair
+from stage import CA, PKI, Mirror, Stage, curl, pair
+from testbed import PATIENCE, eventually, reserve_port
 
 TRUST = f"tls: {{ca_file: {CA}}}"
 H2C = "--http2-prior-knowledge"
@@ -75,12 +76,12 @@ class EveryMix(Http2):
         self.assert_load_passes(f"{url}/hello", "-c16", "--h1")
 
     def test_nghttpd_with_few_streams_and_trailers(self):
-        port = free_port()
+        port = reserve_port()
         (self.folder / "page").write_bytes(bytes(40_000))
         self.spawn(["/usr/sbin/nghttpd", "-a127.0.0.1", "-d", self.folder, "-m3", "--trailer=sum: 42", str(port),
                     PKI / "local.key", PKI / "local.pem"])
         url = self.start(f"endpoints: 'https://127.0.0.1:{port}', {TRUST}, retry: false, breaker: false")
-        self.eventually(lambda: len(curl(f"{url}/page")) == 40_000)
+        eventually(lambda: len(curl(f"{url}/page")) == 40_000)
         self.assert_load_passes(f"{url}/page", "-c2", "-m10", count=200)
         self.assertTrue(curl("--raw", f"{url}/page").endswith(b"\r\n0\r\nsum: 42\r\n\r\n"))
         client = self.connect()
@@ -112,7 +113,7 @@ class EveryMix(Http2):
         stream = client.ask("/mail", method="POST", end=False)
         client.h2.send_data(stream, b"dear", end_stream=True)
         self.assertEqual(client.answer(stream)[":status"], "202")
-        self.assertEqual(self.eventually(lambda: origin.requests[1:])[0]["body"], "dear")
+        self.assertEqual(eventually(lambda: origin.requests[1:])[0]["body"], "dear")
 
 
 class Callers(Http2):
@@ -260,7 +261,7 @@ class Callers(Http2):
         for batch in range(batches):
             streams = [client.ask("/big") for _ in range(100)]
             client.flush()
-            self.eventually(lambda: self.metric("requests_total", outcome="rate_limited") == 100 * (batch + 1))
+            eventually(lambda: self.metric("requests_total", outcome="rate_limited") == 100 * (batch + 1))
             for stream in streams:
                 client.h2.reset_stream(stream)
             client.flush()

@@ -1,23 +1,17 @@
-"""What the protocol tests share: certificates, real servers, and the sidecar, whose path is the first argument."""
+"""What the protocol tests share: certificates, real servers, and the sidecar."""
 import http.server
 import json
-import queue
 import re
 import shutil
-import signal
-import socket
 import ssl
 import subprocess
-import sys
 import tempfile
 import threading
-import time
-import unittest
 import urllib.request
 from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-PATIENCE = 30
+from testbed import PATIENCE, Testbed, eventually, reserve_port
+
 _certificates = tempfile.TemporaryDirectory()
 PKI = Path(_certificates.name)
 
@@ -53,11 +47,6 @@ http {{
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def curl(*arguments, check=True):
     return subprocess.run(["curl", "-sS", "--noproxy", "*", "--cacert", CA, "--max-time", str(PATIENCE), *arguments],
                           stdout=subprocess.PIPE, stderr=None if check else subprocess.PIPE, check=check).stdout
@@ -81,30 +70,18 @@ class Mirror(http.server.BaseHTTPRequestHandler):
     do_POST = do_GET
 
 
-class Stage(unittest.TestCase):
+class Stage(Testbed):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.policy = self.folder / "policy.yaml"
-
-    def spawn(self, command, **options):
-        process = self.enterContext(subprocess.Popen(command, text=True, **options))
-        self.addCleanup(process.kill)
-        return process
-
-    def eventually(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not (found := condition()):
-            self.assertLess(time.monotonic(), deadline, "it never came true")
-            time.sleep(0.01)
-        return found
 
     def nginx(self, listen="", extra=""):
         """Serves and stores files in a folder of its own, and gives the port."""
-        home, port = Path(tempfile.mkdtemp(dir=self.folder)), free_port()
+        home, port = Path(tempfile.mkdtemp(dir=self.folder)), reserve_port()
         (home / "hello").write_text("hello")
         (home / "nginx.conf").write_text(NGINX.format(port=port, listen=listen, extra=extra, pki=PKI))
         self.spawn([shutil.which("nginx", path="/usr/sbin:/usr/bin"), "-p", home, "-c", "nginx.conf", "-e", "log"])
-        self.eventually((home / "nginx.pid").exists)
+        eventually((home / "nginx.pid").exists)
         return port
 
     def serve(self, handler=Mirror, certificate=None):
@@ -135,33 +112,10 @@ routes: [{{prefix: /, {route}}}]
     def start(self, dependency, tls="", **more):
         """Starts the sidecar, and gives its URL."""
         self.write_policy(dependency, tls, **more)
-        self.sidecar = self.spawn([SEAWALL, "run", self.policy], stderr=subprocess.PIPE)
-        self.log = queue.Queue()
-        reader = threading.Thread(target=lambda out, log: [*map(log.put, out), log.put(None)],
-                                  args=(self.sidecar.stderr, self.log))
-        reader.start()
-        self.addCleanup(self.stop, self.sidecar, reader, self.log)
-        self.admin = self.logged(r"admin port at (\S+)")[1]
-        self.port = int(self.logged(r"listening on \S+:(\d+)")[1])
+        self.run_sidecar(self.policy)
+        self.addCleanup(lambda sidecar: self.assertIn(sidecar.poll(), (None, 0)), self.sidecar)
+        self.admin, self.port = f"http://{self.admin}", int(self.address.rpartition(":")[2])
         return f"http{'s' if tls else ''}://127.0.0.1:{self.port}"
-
-    def stop(self, sidecar, reader, log):
-        ended = sidecar.poll()
-        sidecar.kill()
-        reader.join()
-        self.assertIn(ended, (None, 0), "".join(filter(None, log.queue)))
-
-    def logged(self, pattern):
-        lines = []
-        while line := self.log.get(timeout=PATIENCE):
-            if found := re.search(pattern, line):
-                return found
-            lines.append(line)
-        self.fail(f"the sidecar ended without logging {pattern}: {lines}")
-
-    def reload(self, expected="reloaded"):
-        self.sidecar.send_signal(signal.SIGHUP)
-        self.logged(expected)
 
     def metric(self, name, /, **labels):
         """The sum of the series that have these labels."""
@@ -170,7 +124,7 @@ routes: [{{prefix: /, {route}}}]
 
     def event(self, kind):
         path = self.folder / "events.log"
-        return self.eventually(lambda: path.exists() and re.search(f'"kind":"{kind}".*', path.read_text()))[0]
+        return eventually(lambda: path.exists() and re.search(f'"kind":"{kind}".*', path.read_text()))[0]
 
     def assert_round_trip(self, url, content, *options):
         (self.folder / "source").write_bytes(content)

@@ -10,7 +10,8 @@ import subprocess
 import time
 import unittest
 
-from stage import CA, PATIENCE, PKI, SEAWALL, Mirror, Stage, curl, issue, pair
+from stage import CA, PKI, Mirror, Stage, curl, issue, pair
+from testbed import PATIENCE, SEAWALL, eventually, reserve_port
 
 issue("rogue-ca", by=None)
 issue("rogue", "DNS:localhost,IP:127.0.0.1", by="rogue-ca")
@@ -105,10 +106,10 @@ class Callers(Stage):
         self.start(f"endpoints: '{self.serve().url}'", "cert: site.pem, key: site.key")
         old = self.connect()
         install("renewed", "local")
-        self.reload(r"listen.main.tls: .*site.key is not the key of .*site.pem")
+        self.sidecar.reload(r"listen.main.tls: .*site.key is not the key of .*site.pem")
         self.assertEqual(self.subject(self.connect()), "local")
         install("renewed", "renewed")
-        self.reload()
+        self.sidecar.reload()
         self.assertEqual(self.subject(self.connect()), "renewed")
         self.assertIn("via", self.ask(old))
         self.assertAlmostEqual(self.metric("tls_expiry_timestamp_seconds"), time.time() + 2 * 86400, delta=3600)
@@ -168,17 +169,17 @@ class Dependencies(Stage):
         port = self.nginx("ssl", f"ssl_client_certificate {CA}; ssl_verify_client on; keepalive_requests 1;")
         url = self.start(f"endpoints: 'https://localhost:{port}', tls: {{ca_file: {CA}, {pair('alice')}}}")
         self.assertEqual(curl(f"{url}/about"), b"HTTP/1.1 localhost CN=alice .")
-        self.reload()
+        self.sidecar.reload()
         self.assertEqual(curl(f"{url}/about"), b"HTTP/1.1 localhost CN=alice r")
         self.write_policy(f"endpoints: 'https://localhost:{port}', tls: {{ca_file: {CA}, {pair('shop')}}}")
-        self.reload()
+        self.sidecar.reload()
         self.assertEqual(curl(f"{url}/about"), b"HTTP/1.1 localhost CN=shop .")
 
     def test_connections_are_kept_across_reloads(self):
         url = self.start(f"endpoints: 'https://127.0.0.1:{self.nginx('ssl')}', {TRUST}")
         for _ in range(3):
             self.assertEqual(curl(f"{url}/hello"), b"hello")
-            self.reload()
+            self.sidecar.reload()
         self.assertEqual(self.metric("tls_handshakes_total", result="full"), 1)
 
     def test_a_post_fails_over_from_endpoints_that_refuse_us_stay_silent_or_speak_no_tls(self):
@@ -204,7 +205,7 @@ class Dependencies(Stage):
         url = self.start(f"endpoints: '{origin.url}', {TRUST}", pair("local"), route="queue: mail",
                          top="queues: {mail: {to: origin}}")
         self.assertIn(b'"id"', curl("-d", "dear", url))
-        seen = self.eventually(lambda: origin.requests)[0]
+        seen = eventually(lambda: origin.requests)[0]
         self.assertEqual((seen["body"], seen["x-forwarded-proto"]), ("dear", "https"))
 
     def test_the_drill_needs_neither_the_certificates_nor_the_endpoints(self):

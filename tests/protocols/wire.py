@@ -6,7 +6,7 @@ import h2.config
 import h2.connection
 import h2.events
 
-from stage import PATIENCE
+from testbed import PATIENCE
 
 
 class Peer:

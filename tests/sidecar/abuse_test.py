@@ -8,7 +8,8 @@ import threading
 import time
 import unittest
 
-from black_box import PATIENCE, SANITIZED, Case, dial, eventually, read_to_end, resident_bytes
+from black_box import SANITIZED, Case, dial, read_to_end, resident_bytes
+from testbed import PATIENCE, eventually
 
 MEMORY_CAP = 160 << 20  # above what it takes at rest
 HEAD = b"GET / HTTP/1.1\r\nHost: a\r\n"
@@ -165,8 +166,7 @@ class Abuse(Case):
                             ("- " * 400_000, "nested more than"), ("[" + "a," * 500_000 + "]", "brackets and commas"),
                             ("#" * 2_000_000, "larger than 1 MiB")]:
             self.policy.write_text(text)
-            self.reload("kept the old policy")
-            self.assertRegex(self.log.read_text().rpartition("kept the old policy")[2], cause)
+            self.assertRegex(self.sidecar.reload("kept the old policy.*")[0], cause)
             self.assert_served(self.regular)
 
 

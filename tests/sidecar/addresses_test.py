@@ -3,7 +3,8 @@ import socket
 import subprocess
 import unittest
 
-from black_box import PATIENCE, Case, eventually, fetch, read_to_end
+from black_box import Case, fetch, read_to_end
+from testbed import PATIENCE, eventually
 
 
 def mirror(peer):
@@ -35,7 +36,7 @@ class Addresses(Case):
         self.start(policy("unix:Front door", "unix:App.sock"))
         self.assertIn("X-Forwarded-For: 127.0.0.1\n", curl("--unix-socket", self.folder / "Front door", "http://shop/"))
         self.assertEqual(self.status()["dependencies"]["a"]["endpoints"][0]["address"], "unix:App.sock")
-        self.reload()
+        self.sidecar.reload()
         self.sidecar.terminate()
         self.assertEqual(self.sidecar.wait(PATIENCE), 0)
         self.assertFalse((self.folder / "Front door").exists())

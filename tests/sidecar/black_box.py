@@ -1,34 +1,21 @@
-"""What tests of the real binary share. The first argument of a test is the path of the binary."""
+"""The sidecar between raw sockets."""
 import contextlib
 import http.client
 import json
 import os
 import re
-import signal
 import socket
 import subprocess
-import sys
-import tempfile
 import threading
-import time
-import unittest
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-PATIENCE = 30
+from testbed import PATIENCE, SEAWALL, Testbed, eventually
+
 SANITIZED = b"__asan_init" in SEAWALL.read_bytes()
 # AddressSanitizer would hold on to freed memory, which tests of memory would take for a leak.
 os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
-
-
-def eventually(holds: Callable[[], Any]) -> Any:
-    deadline = time.monotonic() + PATIENCE
-    while not (result := holds()):
-        assert time.monotonic() < deadline, "it never came to hold"
-        time.sleep(0.02)
-    return result
 
 
 def dial(port: int) -> socket.socket:
@@ -52,22 +39,10 @@ def resident_bytes(pid: int) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
-class Case(unittest.TestCase):
+class Case(Testbed):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.policy = self.folder / "policy.yaml"
-
-    def spawn(self, command: Sequence[Any], stop: int = signal.SIGKILL, **options: Any) -> subprocess.Popen[str]:
-        process = self.enterContext(subprocess.Popen(command, text=True, **options))
-        self.addCleanup(process.send_signal, stop)
-        return process
-
-    def reserve_port(self) -> int:
-        """It refuses connections and is kept from other tests, yet a server may take it."""
-        holder = self.enterContext(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return holder.getsockname()[1]
 
     def serve(self, talk: Callable[[socket.socket], Any], where: Any = ("127.0.0.1", 0), family: int = socket.AF_INET) -> Any:
         """Runs `talk` in a thread for each connection. Gives the port."""
@@ -99,20 +74,11 @@ class Case(unittest.TestCase):
     def start(self, policy: str, launcher: Sequence[str] = ()) -> int:
         """Each line of the policy is a top-level key. Gives the first listener's port."""
         self.write(policy)
-        self.log = self.folder / "log"
-        with self.log.open("w") as log:
-            self.sidecar = self.spawn([*launcher, SEAWALL, "run", self.policy], stderr=log)
-        eventually(lambda: "listening on" in self.log.read_text() or self.sidecar.poll() is not None)
-        self.assertIsNone(self.sidecar.poll(), self.log.read_text())
-        self.admin = int(re.search(r"admin port at http://127.0.0.1:(\d+)", self.log.read_text())[1])
+        self.run_sidecar(self.policy, launcher)
+        self.admin = int(self.admin.rpartition(":")[2])
         self.ports = {name: int(address.rpartition(":")[2]) for name, address in self.status()["listeners"].items()
                       if not address.startswith("unix:")}
         return next(iter(self.ports.values()), 0)
-
-    def reload(self, expecting: str = "reloaded") -> None:
-        before = self.log.read_text().count(expecting)
-        self.sidecar.send_signal(signal.SIGHUP)
-        eventually(lambda: self.log.read_text().count(expecting) > before)
 
     def status(self) -> Any:
         return json.loads(fetch(self.admin, "/api/status")[1])

@@ -1,18 +1,11 @@
-#!/usr/bin/env python3
-"""`seawall run` as a process, between curl or wrk and nginx. Takes the path of the binary."""
+"""`seawall run` as a process, between curl or wrk and nginx."""
 import random
-import re
 import shutil
-import signal
-import socket
 import subprocess
-import sys
-import tempfile
-import time
 import unittest
-from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
+from testbed import SEAWALL, Testbed, eventually, reserve_port
+
 NGINX = shutil.which("nginx", path="/usr/sbin:/usr/bin")
 
 NGINX_CONFIG = """
@@ -37,36 +30,22 @@ def curl(*arguments: str) -> bytes:
     return subprocess.check_output(["curl", "-sS", "--noproxy", "*", "--max-time", "60", *arguments])
 
 
-class RunCommand(unittest.TestCase):
+class RunCommand(Testbed):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         (self.folder / "hello").write_text("hello")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = reserve_port()
         (self.folder / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))
-        nginx = self.spawn([NGINX, "-p", self.folder, "-c", "nginx.conf", "-e", "nginx.log"])
-        while not (self.folder / "nginx.pid").exists():  # written once it listens
-            self.assertIsNone(nginx.poll())
-            time.sleep(0.01)
+        self.spawn([NGINX, "-p", self.folder, "-c", "nginx.conf", "-e", "nginx.log"])
+        eventually((self.folder / "nginx.pid").exists)  # written once it listens
         self.origin = f"http://127.0.0.1:{port}"
         self.policy = self.folder / "policy.yaml"
-
-    def spawn(self, command: list, **options: object) -> subprocess.Popen:
-        process = self.enterContext(subprocess.Popen(command, text=True, **options))
-        self.addCleanup(process.kill)
-        return process
 
     def start(self) -> str:
         """Starts the sidecar, and returns its URL."""
         self.policy.write_text(POLICY.format(origin=self.origin, prefix="/"))
-        self.sidecar = self.spawn([SEAWALL, "run", self.policy], stderr=subprocess.PIPE)
-        return "http://" + self.logged(r"listening on (\S+) \(default\)")[1]
-
-    def logged(self, pattern: str) -> re.Match:
-        for line in self.sidecar.stderr:
-            if found := re.search(pattern, line):
-                return found
-        self.fail(f"the sidecar ended without logging {pattern}")
+        self.run_sidecar(self.policy)
+        return f"http://{self.address}"
 
     def test_curl_uploads_and_downloads(self) -> None:
         url, content = self.start(), random.Random(1).randbytes(3_000_000)
@@ -80,8 +59,7 @@ class RunCommand(unittest.TestCase):
         load = self.spawn(["wrk", "-t1", "-c8", "-d2s", "--timeout", "30s", f"{self.start()}/hello"],
                           stdout=subprocess.PIPE)
         for _ in range(10):
-            self.sidecar.send_signal(signal.SIGHUP)
-            self.logged("reloaded")
+            self.sidecar.reload()
         report = load.communicate()[0]
         self.assertRegex(report, r"\b[1-9]\d* requests in")
         self.assertNotRegex(report, "Non-2xx|Socket errors")
@@ -89,20 +67,18 @@ class RunCommand(unittest.TestCase):
     def test_a_bad_file_leaves_the_old_policy_and_a_good_one_replaces_it(self) -> None:
         url = self.start()
         self.policy.write_text("rootes: []")
-        self.sidecar.send_signal(signal.SIGHUP)
-        self.logged(r"kept the old policy: .*policy.yaml:1:1")
+        self.sidecar.reload(r"kept the old policy: .*policy.yaml:1:1")
         self.assertEqual(curl(f"{url}/hello"), b"hello")
 
         self.policy.write_text(POLICY.format(origin=self.origin, prefix="/v2"))
-        self.sidecar.send_signal(signal.SIGHUP)
-        self.logged("reloaded")
+        self.sidecar.reload()
         self.assertEqual(curl(f"{url}/v2/hello"), b"hello")
         self.assertIn(b"no_route", curl(f"{url}/hello"))
 
     def test_sigterm_drains_and_exits_cleanly(self) -> None:
         self.start()
         self.sidecar.terminate()
-        self.logged("draining")
+        self.sidecar.logged("draining")
         self.assertEqual(self.sidecar.wait(60), 0)
 
     def test_bad_usage_and_bad_files_exit_with_2(self) -> None:

@@ -10,7 +10,8 @@ import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from black_box import SANITIZED, Case, dial, eventually, fetch, resident_bytes
+from black_box import SANITIZED, Case, dial, fetch, resident_bytes
+from testbed import eventually
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "12"))
 MEBIBYTE = 1 << 20
@@ -53,7 +54,7 @@ class Soak(Case):
                 for behaviour, pause in (next(self.faults), 0.3), ("service", 0.7):
                     self.behave(behaviour)
                     self.write(POLICY.format(port=self.evil["service"], rate=1000 + next(self.seeds) % 2))
-                    self.reload()
+                    self.sidecar.reload()
                     time.sleep(pause)
             self.statuses += sum((each.result() for each in callers), collections.Counter())
 

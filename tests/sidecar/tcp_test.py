@@ -12,7 +12,8 @@ import time
 import unittest
 from pathlib import Path
 
-from black_box import PATIENCE, SEAWALL, Case, dial, eventually, fetch, read_to_end
+from black_box import Case, dial, fetch, read_to_end
+from testbed import PATIENCE, SEAWALL, eventually, reserve_port
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"))
 ROUTE = "TCP default"
@@ -86,7 +87,7 @@ class PlainTcp(Case):
             shutil.chown(self.folder, user)
         subprocess.run([POSTGRES / "initdb", "-D", "data", "-U", "test", "-A", "trust", "--no-sync", "--no-locale"],
                        cwd=self.folder, user=user, check=True, stdout=subprocess.DEVNULL)
-        port = self.reserve_port()
+        port = reserve_port()
         self.spawn([POSTGRES / "postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(port), "-k", ""],
                    signal.SIGQUIT, cwd=self.folder, user=user, stderr=subprocess.DEVNULL)
 
@@ -94,14 +95,14 @@ class PlainTcp(Case):
             return output_of(POSTGRES / "psql", f"host=127.0.0.1 port={through} user=test dbname=postgres", "-XAtc", query)
 
         eventually(lambda: psql(port, "select 1") == "1")
-        self.guard([self.reserve_port(), port], "balance: failover, timeout: {idle: 2s}")
+        self.guard([reserve_port(), port], "balance: failover, timeout: {idle: 2s}")
         self.assertEqual(psql(self.port, "select generate_series(1, 200000)").split(), [str(n + 1) for n in range(200000)])
         self.assertEqual(psql(self.port, "select 1 from pg_sleep(20)"), "")
         self.await_outcomes(ROUTE, relayed=1, timeout=1)
         self.assertEqual([each["failures"] for each in self.guards()["endpoints"]], [2, 0])
 
     def test_redis_fails_over_and_then_the_breaker_opens(self):
-        ports = [self.reserve_port(), self.reserve_port()]
+        ports = [reserve_port(), reserve_port()]
         first, second = self.start_redis(ports[0], "first"), self.start_redis(ports[1], "second")
         self.guard(ports, "balance: failover, eject: false, breaker: {failures: 2, open_for: 1h}")
         for server, name in (first, "first"), (second, "second"):
@@ -116,7 +117,7 @@ class PlainTcp(Case):
     def test_tls_on_both_sides_and_a_stranger_never_reaches_redis(self):
         subprocess.run("openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=a -addext "
                        "subjectAltName=IP:127.0.0.1".split(), cwd=self.folder, check=True, capture_output=True)
-        cert, key, origin = self.folder / "cert", self.folder / "key", self.reserve_port()
+        cert, key, origin = self.folder / "cert", self.folder / "key", reserve_port()
         self.spawn(f"redis-server --bind 127.0.0.1 --port 0 --tls-port {origin} --tls-cert-file cert --tls-key-file key "
                    "--tls-auth-clients no".split(), cwd=self.folder, stdout=subprocess.DEVNULL)
         eventually(lambda: redis(origin, "--tls", "--cacert", cert, "setrange", "big", 3_000_000, "x") == "3000001")
@@ -132,7 +133,7 @@ class PlainTcp(Case):
         eventually(lambda: self.status()["connections"] == 0)
 
     def test_a_redis_that_hangs_is_cut_off_and_ejected(self):
-        ports = [self.reserve_port(), self.reserve_port()]
+        ports = [reserve_port(), reserve_port()]
         self.start_redis(ports[0], "first").send_signal(signal.SIGSTOP)
         self.start_redis(ports[1], "second")
         self.guard(ports, "balance: failover, eject: {failures: 1, for: 1h}, timeout: {attempt: 1s}")
@@ -155,7 +156,7 @@ class PlainTcp(Case):
         holder = self.open()
         waiter = self.enterContext(dial(self.port))
         eventually(lambda: self.guards()["bulkhead"]["waiting"] == 1)
-        self.reload()
+        self.sidecar.reload()
         self.assert_turned_away()
         self.assert_echoes(holder).close()
         self.assert_echoes(waiter)
@@ -176,7 +177,7 @@ class PlainTcp(Case):
 
     def test_it_falls_back_to_another_dependency(self):
         self.port = self.start(f"""
-            dependencies: {{db: {{endpoints: "tcp://127.0.0.1:{self.reserve_port()}"}}, spare: {{endpoints: "tcp://127.0.0.1:{self.serve(echo)}"}}}}
+            dependencies: {{db: {{endpoints: "tcp://127.0.0.1:{reserve_port()}"}}, spare: {{endpoints: "tcp://127.0.0.1:{self.serve(echo)}"}}}}
             routes: [{{to: db, fallback: [{{to: spare}}]}}]""")
         self.open().close()
         self.await_outcomes(ROUTE, fallback_to=1)
@@ -244,7 +245,7 @@ class PlainTcp(Case):
     def test_a_listener_cannot_turn_to_http_on_reload(self):
         self.guard([self.serve(echo)])
         self.write("dependencies: {db: {endpoints: 'http://127.0.0.1:1'}}\nroutes: [{prefix: /, to: db}]")
-        self.reload("`listen` needs a restart")
+        self.sidecar.reload("`listen` needs a restart")
         self.open()
 
     def test_the_drill_stands_in_for_it(self):

@@ -7,7 +7,8 @@ import subprocess
 import unittest
 
 import websockets
-from black_box import PATIENCE, Case, dial, eventually, fetch, read_to_end
+from black_box import Case, dial, fetch, read_to_end
+from testbed import PATIENCE, eventually, reserve_port
 
 logging.getLogger("asyncio").setLevel(logging.ERROR)  # starting the sidecar blocks the loop
 
@@ -80,12 +81,12 @@ class WebSockets(Case, unittest.IsolatedAsyncioTestCase):
         self.assertEqual(peer.close_code, 1000)
 
     async def test_the_handshake_is_retried_and_limited(self):
-        self.guard("balance: failover", "limits: [few]", "limits: {few: {rate: 1/1h}}", [self.reserve_port(), self.origin])
+        self.guard("balance: failover", "limits: [few]", "limits: {few: {rate: 1/1h}}", [reserve_port(), self.origin])
         await self.assert_echoes(await self.connect())
         await self.assert_refused(429)
 
     async def test_a_quorum_does_not_open_several(self):
-        self.guard("quorum: 2, balance: failover", ports=[self.origin, self.reserve_port()])
+        self.guard("quorum: 2, balance: failover", ports=[self.origin, reserve_port()])
         await self.assert_echoes(await self.connect())
 
     async def test_it_trades_its_slot_for_one_of_the_streams(self):
@@ -110,9 +111,9 @@ class WebSockets(Case, unittest.IsolatedAsyncioTestCase):
     async def test_it_outlives_a_reload_and_a_drain_waits_for_it(self):
         self.guard()
         peer = await self.connect()
-        self.reload()
+        self.sidecar.reload()
         self.sidecar.terminate()
-        eventually(lambda: "draining" in self.log.read_text())
+        self.sidecar.logged("draining")
         await asyncio.sleep(0.4)
         await self.assert_echoes(peer)
         await peer.close()

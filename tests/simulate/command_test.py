@@ -10,7 +10,8 @@ import time
 import unittest
 import urllib.request
 
-from support import EXAMPLES, SEAWALL, Simulation, observed, policy
+from support import EXAMPLES, Simulation, observed, policy
+from testbed import SEAWALL
 
 OUTAGE = """
 name: <b>outage</b>

@@ -1,14 +1,11 @@
-"""Runs `seawall simulate` in a scratch folder. Each test file takes the path of the binary as its argument."""
+"""Runs `seawall simulate` in a scratch folder."""
 
 import json
 import subprocess
-import sys
-import tempfile
-import unittest
-from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+from testbed import PROJECT, SEAWALL, Testbed
+
+EXAMPLES = PROJECT / "examples"
 
 
 def policy(dependency="", route="", rest=""):
@@ -28,10 +25,7 @@ def observed(gate):
     return {each["name"]: each["observed"] for each in gate["measures"]}
 
 
-class Simulation(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
+class Simulation(Testbed):
     def write(self, **files):
         for name, text in files.items():
             (self.folder / f"{name}.yaml").write_text(text)

@@ -1,10 +1,10 @@
 """Discovery in a real sidecar: by a file, by a real Consul and its DNS server, and by a mock of Eureka."""
 import json
-import subprocess
 import unittest
 from pathlib import Path
 
-from stage import Stage, ask, free_port
+from stage import Stage, ask
+from testbed import Server, eventually, reserve_port
 
 CONSUL = Path(__file__).resolve().parents[2] / ".cache/tools/consul/bin/consul"  # ./dev installs it
 
@@ -26,14 +26,14 @@ class File(Stage):
         for lines, fault in [([first.url, "ftp://x"], "line 2 is neither"), ([], "lists no endpoint"), (None, "cannot be read"),
                              ([f"127.0.0.1:{port}" for port in range(1, 1026)], "over 1024")]:
             (self.folder / "app.txt").unlink() if lines is None else self.list(*lines)
-            self.eventually(lambda: fault in (self.status()["discovery"]["fault"] or ""))
+            eventually(lambda: fault in (self.status()["discovery"]["fault"] or ""))
             self.reload(app)
             self.routes_to(second)
         self.assertEqual(self.metric('discovery_available{dependency="app"}'), 0)
-        self.assertEqual(self.log().count("discovery by file failed"), 1)
+        self.assertEqual(self.sidecar.log().count("discovery by file failed"), 1)
         self.list(first.url)
         self.routes_to(first)
-        self.logged("works again")
+        self.sidecar.logged("works again")
 
     def test_guards_keep_their_state_when_the_list_changes(self):
         bad, good, leaving = self.origin(), self.origin(), self.origin()
@@ -43,11 +43,11 @@ class File(Stage):
                     "breaker": {"failures": 2, "open_for": "1h"}})
         self.assertEqual(ask(self.address)[0], 500)
         self.list(good.url, bad.url)
-        self.eventually(lambda: len(self.status()["endpoints"]) == 2)
+        eventually(lambda: len(self.status()["endpoints"]) == 2)
         self.assertEqual({ask(self.address) for _ in range(4)}, {(200, good.address)})
         self.assertEqual([ask(self.address, "/fail")[0] for _ in range(3)], [500, 500, 503])
         self.list(leaving.url)
-        self.eventually(lambda: len(self.status()["endpoints"]) == 1)
+        eventually(lambda: len(self.status()["endpoints"]) == 1)
         self.assertEqual(self.status()["breaker"]["state"], "open")
 
     def test_endpoints_in_the_policy_serve_until_the_first_list(self):
@@ -81,7 +81,7 @@ class Eureka(Stage):
         for answer, fault in [((404, ""), "answered 404"), ((200, "<xml/>"), "not JSON"), ((200, "[]"), "has no"),
                               ((200, wrong), "not an address")]:
             eureka.answers["/eureka/apps/MY%20APP"] = answer
-            self.eventually(lambda: fault in (self.status()["discovery"]["fault"] or ""))
+            eventually(lambda: fault in (self.status()["discovery"]["fault"] or ""))
             self.routes_to(second)
 
 
@@ -108,10 +108,7 @@ class SystemDns(Stage):
 class Consul(Stage):
     def setUp(self):
         super().setUp()
-        ports = set()
-        while len(ports) < 4:
-            ports.add(free_port())
-        self.ports = dict(zip(("http", "dns", "server", "serf_lan"), ports), serf_wan=-1, grpc=-1)
+        self.ports = {name: reserve_port() for name in ("http", "dns", "server", "serf_lan")} | {"serf_wan": -1, "grpc": -1}
         self.agent = f"127.0.0.1:{self.ports['http']}"
         self.resolver = f"127.0.0.1:{self.ports['dns']}"
         self.start_consul()
@@ -119,12 +116,9 @@ class Consul(Stage):
     def start_consul(self):
         (self.folder / "consul.json").write_text(json.dumps(
             {"ports": self.ports, "disable_update_check": True, "connect": {"enabled": False}}))
-        with open(self.folder / "consul.log", "w") as log:
-            self.consul = self.enterContext(subprocess.Popen(
-                [CONSUL, "agent", "-dev", "-bind=127.0.0.1", "-node=test", "-config-file", self.folder / "consul.json"], stdout=log))
-        self.addCleanup(self.consul.kill)
-        (self.folder / "log").touch()
-        self.eventually(lambda: "Synced node info" in (self.folder / "consul.log").read_text())
+        self.consul = Server(self, [CONSUL, "agent", "-dev", "-bind=127.0.0.1", "-node=test",
+                                    "-config-file", self.folder / "consul.json"])
+        self.consul.logged("Synced node info")
 
     def put(self, path, body=None):
         self.assertEqual(ask(self.agent, "/v1/agent/" + path, json.dumps(body), "PUT")[0], 200)
@@ -149,7 +143,7 @@ class Consul(Stage):
         self.reload({"discover": {"consul": source, "every": "50ms"}})
         self.consul.kill()
         self.consul.wait()
-        self.logged("discovery by consul failed")
+        self.sidecar.logged("discovery by consul failed")
         self.routes_to(second)
         self.start_consul()
         self.register(first)
@@ -164,7 +158,7 @@ class Consul(Stage):
         self.put("service/deregister/" + origins.pop().address)
         self.routes_to(*origins)
         self.consul.kill()
-        self.logged("discovery by dns failed")
+        self.sidecar.logged("discovery by dns failed")
         self.routes_to(*origins)
 
     def test_follows_address_records(self):

@@ -5,7 +5,8 @@ import ssl
 import subprocess
 import unittest
 
-from stage import Stage, ask, free_port
+from stage import Stage, ask
+from testbed import eventually, reserve_port
 
 QUICK = {"path": "/healthz", "every": "20ms", "timeout": "20s"}
 
@@ -18,9 +19,9 @@ class Health(Stage):
         self.routes_to(first, second)
         first.answers["/healthz"] = 503, ""
         self.routes_to(second)
-        self.logged(f"app: {first.address} fails its health check: it answered 503")
+        self.sidecar.logged(f"app: {first.address} fails its health check: it answered 503")
         self.assertEqual(self.metric(f'endpoint_healthy{{dependency="app",endpoint="{first.address}"}}'), 0)
-        self.eventually(lambda: self.metric('health_check_failures_total{dependency="app"}') > 0)
+        eventually(lambda: self.metric('health_check_failures_total{dependency="app"}') > 0)
         self.assertEqual({headers["Authorization"] for _, headers in first.seen}, {"key"})
 
         self.reload(app)
@@ -32,7 +33,7 @@ class Health(Stage):
         origin = self.origin()
         origin.answers["/healthz"] = None, ""
         self.start({"endpoints": [origin.url], "health": {**QUICK, "timeout": "100ms"}})
-        self.logged("no endpoint is healthy")
+        self.sidecar.logged("no endpoint is healthy")
         status, body = ask(self.address)
         self.assertEqual((status, json.loads(body)["reason"]), (503, "no_endpoint"))
         self.assertEqual(ask(self.admin, "/readyz")[0], 200)
@@ -40,40 +41,40 @@ class Health(Stage):
         self.routes_to(origin)
 
     def test_a_check_without_a_path_connects_and_a_latecomer_starts_slowly(self):
-        early, port = self.origin(), free_port()
+        early, port = self.origin(), reserve_port()
         self.start({"endpoints": [early.url, f"http://127.0.0.1:{port}"], "health": {"every": "20ms"}, "slow_start": "1h"})
         self.routes_to(early)
         late = self.origin(port=port)
-        self.eventually(lambda: self.status()["endpoints"][1]["healthy"])
+        eventually(lambda: self.status()["endpoints"][1]["healthy"])
         self.assertEqual([each["weight"] for each in self.status()["endpoints"]], [1, 0.1])
         self.assertIn([ask(self.address)[1] for _ in range(100)].count(late.address), range(4, 7))
         self.assertEqual({path for path, _ in late.seen}, {"/"})
 
     def test_plain_tcp_endpoints_are_discovered_and_checked(self):
         origin = self.origin()
-        (self.folder / "app.txt").write_text(f"127.0.0.1:{free_port()}\n{origin.address}")
+        (self.folder / "app.txt").write_text(f"127.0.0.1:{reserve_port()}\n{origin.address}")
         self.route = {"to": "app"}
         self.start({"discover": {"file": "app.txt", "scheme": "tcp"}, "health": {"every": "20ms"}})
         self.routes_to(origin)
 
     def test_a_unix_socket_is_checked(self):
         self.start({"endpoints": ["unix:app.sock"], "health": QUICK})
-        self.logged("no endpoint is healthy")
+        self.sidecar.logged("no endpoint is healthy")
         with socket.create_server(str(self.folder / "app.sock"), family=socket.AF_UNIX) as server, server.accept()[0] as check:
             self.assertRegex(check.recv(4096), b"^GET /healthz ")
             check.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
-            self.logged("it has a healthy endpoint again")
+            self.sidecar.logged("it has a healthy endpoint again")
 
     def test_an_http2_endpoint_is_checked(self):
         origin = self.origin()
         self.start({"endpoints": [origin.url]})
         inner = self.address
         self.start({"endpoints": ["http://" + inner], "protocol": "http2", "health": QUICK})
-        self.eventually(lambda: len(origin.seen) > 2)
+        eventually(lambda: len(origin.seen) > 2)
         self.assertEqual(origin.seen[0][1]["Via"], "2 seawall")
         self.assertEqual(self.status()["health_checks"]["failures"], 0)
         origin.answers["/healthz"] = 404, ""
-        self.logged("it answered 404")
+        self.sidecar.logged("it answered 404")
 
     def test_https_endpoints_and_registries_are_verified(self):
         pem = self.folder / "own.pem"

@@ -9,7 +9,8 @@ import sys
 import unittest
 from pathlib import Path
 
-from stage import PATIENCE, SEAWALL, Stage, ask
+from stage import Stage, ask
+from testbed import PATIENCE, SEAWALL, eventually
 
 REPLICA = str(Path(__file__).with_name("replica.py").resolve())
 
@@ -31,13 +32,13 @@ class Replicas(Stage):
         def pids():
             replicas = self.status(name)["run"]["replicas"]
             return [each["state"] for each in replicas] == ["serving"] * count and {each["pid"] for each in replicas}
-        return self.eventually(pids)
+        return eventually(pids)
 
     def replaced(self, order, because):
         before = self.serving(1)
         ask(self.address, "/", order)
-        self.logged("replica 1 " + because)
-        self.eventually(lambda: self.serving(1) != before)
+        self.sidecar.logged("replica 1 " + because)
+        eventually(lambda: self.serving(1) != before)
         self.assertEqual(ask(self.address)[0], 200)
         self.assertIsNone(state_of(*before))
 
@@ -62,9 +63,9 @@ class Replicas(Stage):
 
     def test_gives_up_on_a_command_that_cannot_run_until_a_reload_mends_it(self):
         self.start(run(command=["./missing"], restart={"attempts": 2, "backoff": "10ms"}))
-        self.logged("gave up on replica 1 after 2 restarts")
-        self.assertEqual(self.log().count("could not run its `command`: No such file"), 3)
-        self.eventually(lambda: self.metric('replicas_given_up{dependency="app"}') == 1)
+        self.sidecar.logged("gave up on replica 1 after 2 restarts")
+        self.assertEqual(self.sidecar.log().count("could not run its `command`: No such file"), 3)
+        eventually(lambda: self.metric('replicas_given_up{dependency="app"}') == 1)
         self.assertEqual(self.metric('replica_restarts_total{dependency="app"}'), 2)
         self.reload(run())
         self.serving(1)
@@ -91,10 +92,10 @@ class Replicas(Stage):
             self.assertEqual(self.restart().stdout, "app: restarted; 2 of 2 replicas serve\n")
             self.assertFalse(first & self.serving(2))
             self.reload({**run("v2", replicas=2), "retry": False})
-            self.logged("every replica runs release 3")
+            self.sidecar.logged("every replica runs release 3")
             upgraded = self.serving(2)
             self.reload({**run(command=["false"], replicas=2), "retry": False})
-            self.logged("the rolling restart was stopped")
+            self.sidecar.logged("the rolling restart was stopped")
             self.assertEqual(self.restart().returncode, 1)
         self.assertEqual(set(statuses), {200})
         self.assertEqual({ask(self.address)[1] for _ in range(2)}, {f"v2 {pid}" for pid in upgraded})
@@ -109,7 +110,7 @@ class Replicas(Stage):
             connection.request("GET", "/stream")
             response = connection.getresponse()
             self.assertEqual(self.act("/api/dependencies/app/restart"), 200)
-            self.eventually(lambda: [(each["state"], each["uptime_ms"] > 1000) for each in self.status()["run"]["replicas"]]
+            eventually(lambda: [(each["state"], each["uptime_ms"] > 1000) for each in self.status()["run"]["replicas"]]
                             == [("draining", True), ("serving", True)])
             (self.folder / "end-stream").touch()
             self.assertEqual(response.read(), b"ab")
@@ -130,8 +131,8 @@ class Replicas(Stage):
 
         def all_end(pids):
             # Once Seawall is gone, reaping the warden is up to init.
-            self.eventually(lambda: not any(map(state_of, pids[::2])))
-            self.eventually(lambda: not state_of(pids[1]) or (self.sidecar.poll() is not None and state_of(pids[1])[0] == "Z"))
+            eventually(lambda: not any(map(state_of, pids[::2])))
+            eventually(lambda: not state_of(pids[1]) or (self.sidecar.poll() is not None and state_of(pids[1])[0] == "Z"))
 
         self.start(run())
         os.kill((pids := family())[0], signal.SIGKILL)
@@ -152,9 +153,9 @@ class Replicas(Stage):
         self.start(run())
         [replica] = self.serving(1)
         os.kill(state_of(replica)[1], signal.SIGKILL)
-        self.logged("replica 1 lost its warden")
-        self.assertNotEqual(self.eventually(lambda: self.serving(1) - {replica}), {replica})
-        self.eventually(lambda: (state_of(replica) or "Z")[0] == "Z")
+        self.sidecar.logged("replica 1 lost its warden")
+        self.assertNotEqual(eventually(lambda: self.serving(1) - {replica}), {replica})
+        eventually(lambda: (state_of(replica) or "Z")[0] == "Z")
 
     def test_a_body_that_kills_replicas_is_quarantined_and_its_like_are_not(self):
         self.start({**run(), "quarantine": "ward"}, ward=run("sturdy"))
@@ -162,7 +163,7 @@ class Replicas(Stage):
         for deaths in 1, 2:
             self.serving(1)
             self.assertEqual(ask(self.address, "/", "die")[0], 502)
-            self.eventually(lambda: self.status()["run"]["restarts"] == deaths)
+            eventually(lambda: self.status()["run"]["restarts"] == deaths)
         survivor = self.serving(1)
         self.assertRegex(ask(self.address, "/", "die")[1], "^sturdy")
         self.assertRegex(ask(self.address, "/", "dye")[1], "^v1")
@@ -175,7 +176,7 @@ class Replicas(Stage):
         self.serving(1, "ward")
         before = self.serving(3)
         self.assertRegex(ask(self.address, "/die")[1], "^sturdy")
-        self.eventually(lambda: self.status()["run"]["restarts"] == 2)
+        eventually(lambda: self.status()["run"]["restarts"] == 2)
         self.assertEqual(len(before & self.serving(3)), 1)
 
     def test_a_request_that_hangs_a_replica_is_quarantined(self):

@@ -1,27 +1,13 @@
-"""A real sidecar between a test and the small servers that it sets up. Each suite takes the path of the binary."""
+"""A real sidecar between a test and the small servers that it sets up."""
 import collections
 import contextlib
 import http.client
 import http.server
 import json
 import re
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
 import threading
-import time
-import unittest
-from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-PATIENCE = 60
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+from testbed import PATIENCE, Testbed, eventually
 
 
 def ask(address, path="/", body=None, method=None, headers=None):
@@ -66,11 +52,11 @@ class Origin(http.server.ThreadingHTTPServer):
             pass
 
 
-class Stage(unittest.TestCase):
+class Stage(Testbed):
     route = {"prefix": "/", "to": "app"}
 
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.policy = self.folder / "policy.yaml"
 
     def origin(self, *arguments, **options):
@@ -85,37 +71,17 @@ class Stage(unittest.TestCase):
 
     def start(self, app, **others):
         self.write_policy(app, others)
-        (self.folder / "log").unlink(missing_ok=True)
-        with open(self.folder / "log", "w") as log:
-            self.sidecar = subprocess.Popen([SEAWALL, "run", self.policy], stdout=log, stderr=log)
+        self.run_sidecar(self.policy)
         self.addCleanup(self.finish, self.sidecar)
-        self.address = self.logged(r"listening on (\S+)")[1]
-        self.admin = self.logged(r"admin port at http://([\d.:]+)")[1]
 
     def finish(self, sidecar):
         if sidecar.poll() is None:
             sidecar.terminate()
-            self.addCleanup(sidecar.kill)
-            self.assertEqual(sidecar.wait(PATIENCE), 0, self.log())
+            self.assertEqual(sidecar.wait(PATIENCE), 0)
 
     def reload(self, app, **others):
-        before = self.log().count("reloaded")
         self.write_policy(app, others)
-        self.sidecar.send_signal(signal.SIGHUP)
-        self.eventually(lambda: self.log().count("reloaded") > before)
-
-    def log(self):
-        return (self.folder / "log").read_text()
-
-    def logged(self, pattern):
-        return self.eventually(lambda: re.search(pattern, self.log()))
-
-    def eventually(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not (result := condition()):
-            self.assertLess(time.monotonic(), deadline, self.log())
-            time.sleep(0.02)
-        return result
+        self.sidecar.reload()
 
     def status(self, name="app"):
         return json.loads(ask(self.admin, "/api/status")[1])["dependencies"][name]
@@ -126,7 +92,7 @@ class Stage(unittest.TestCase):
     def routes_to(self, *origins):
         """Waits until the healthy endpoints are these, and then sees that calls reach just them."""
         wanted = {each.address for each in origins}
-        self.eventually(lambda: {each["address"] for each in self.status()["endpoints"] if each["healthy"]} == wanted)
+        eventually(lambda: {each["address"] for each in self.status()["endpoints"] if each["healthy"]} == wanted)
         self.assertEqual({ask(self.address) for _ in range(2 * len(wanted))}, {(200, each) for each in wanted})
 
     @contextlib.contextmanager
@@ -145,7 +111,7 @@ class Stage(unittest.TestCase):
         for each in threads:
             each.start()
         try:
-            self.eventually(lambda: statuses)
+            eventually(lambda: statuses)
             yield statuses
         finally:
             stop.set()

@@ -1,25 +1,21 @@
-#!/usr/bin/env python3
-"""The telemetry of `seawall run`, with a real Prometheus, TLS and a file size limit. Takes the binary and the project."""
+"""The telemetry of `seawall run`, with a real Prometheus, TLS and a file size limit."""
 import http.server
 import json
 import queue
 import re
 import resource
-import socket
 import ssl
 import subprocess
-import sys
-import tempfile
 import threading
-import time
 import unittest
 import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
-SEAWALL = Path(sys.argv.pop(1)).resolve()
-EXAMPLES = Path(sys.argv.pop(1)).resolve() / "examples/monitoring"
+from testbed import PROJECT, SEAWALL, Server, Testbed, eventually, reserve_port
+
+EXAMPLES = PROJECT / "examples/monitoring"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 POLICY = """
@@ -44,13 +40,6 @@ def get(url):
             return answer.read().decode()
 
 
-def eventually(probe):
-    deadline = time.monotonic() + 90
-    while not (found := probe()) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return found
-
-
 class Receiver(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(int(self.path.rsplit("/", 1)[1]))
@@ -65,35 +54,25 @@ class Receiver(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class Telemetry(unittest.TestCase):
+class Telemetry(Testbed):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.down = self.enterContext(socket.socket())  # bound and not listening, so it refuses
-        self.down.bind(("127.0.0.1", 0))
-
-    def spawn(self, *command, **options):
-        process = self.enterContext(subprocess.Popen(command, text=True, stderr=subprocess.PIPE, **options))
-        self.addCleanup(process.kill)
-        return process
-
-    def logged(self, process, pattern):
-        return next(found for line in process.stderr if (found := re.search(pattern, line)))
+        super().setUp()
+        self.down = reserve_port()
 
     def policy(self, more, endpoint=None):
         file = self.folder / "policy.yaml"
-        endpoint = endpoint or f"http://127.0.0.1:{self.down.getsockname()[1]}"
+        endpoint = endpoint or f"http://127.0.0.1:{self.down}"
         file.write_text(POLICY.format(endpoint=endpoint) + more + ("" if "queues:" in more else QUEUE))
         return file
 
     def start(self, more="", requests=3, endpoint=None, **options):
-        self.sidecar = self.spawn(SEAWALL, "run", self.policy(more, endpoint), **options)
-        self.admin = self.logged(self.sidecar, r"admin port at http://(\S+)")[1]
-        self.url = "http://" + self.logged(self.sidecar, r"listening on (\S+)")[1]
+        self.run_sidecar(self.policy(more, endpoint), **options)
+        self.url = f"http://{self.address}"
         for _ in range(requests):
             get(f"{self.url}/pay")
 
     def identity(self):
-        return f"identity: {{jwt: {{jwks_url: 'http://127.0.0.1:{self.down.getsockname()[1]}'}}}}"
+        return f"identity: {{jwt: {{jwks_url: 'http://127.0.0.1:{self.down}'}}}}"
 
     def metrics(self):
         return get(f"http://{self.admin}/metrics")
@@ -139,18 +118,18 @@ class Telemetry(unittest.TestCase):
             "rule_files": [str(EXAMPLES / "alert-rules.yml")],
             "scrape_configs": [{"job_name": "seawall", "authorization": {"credentials": "hush"},
                                 "static_configs": [{"targets": [self.admin]}]}]}))
-        prometheus = self.spawn("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-                                "--web.listen-address=127.0.0.1:0", cwd=self.folder)
-        address = self.logged(prometheus, r'msg="Listening on" address=(\S+)')[1]
-        self.logged(prometheus, "ready to receive")
+        prometheus = Server(self, ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+                                   "--web.listen-address=127.0.0.1:0"], cwd=self.folder)
+        address = prometheus.logged(r'msg="Listening on" address=(\S+)')[1]
+        prometheus.logged("ready to receive")
 
         def query(expression):
             answer = json.loads(get(f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})))
             self.assertEqual(answer["status"], "success", expression)
             return answer["data"]["result"]
 
-        self.assertTrue(eventually(lambda: query('seawall_requests_total{route="/pay", outcome="breaker_open"} == 1')))
-        self.assertTrue(eventually(lambda: query('ALERTS{alertname="SeawallBreakerOpen", dependency="bänk"}')))
+        eventually(lambda: query('seawall_requests_total{route="/pay", outcome="breaker_open"} == 1'))
+        eventually(lambda: query('ALERTS{alertname="SeawallBreakerOpen", dependency="bänk"}'))
 
         dashboard = json.loads((EXAMPLES / "grafana-dashboard.json").read_text())
         charted = [target["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m")
@@ -168,7 +147,7 @@ class Telemetry(unittest.TestCase):
         path, message = posted.get(timeout=60)
         self.assertEqual(path, "/hush")
         self.assertIn("[critical] bänk: opened after 2 failures in a row; next probe in 3600 s", message["text"])
-        complaint = self.logged(self.sidecar, "traces: .*")[0]
+        complaint = self.sidecar.logged("traces: .*")[0]
         self.assertIn("certificate", complaint)
         self.assertNotIn("hush", complaint + self.metrics() + get(f"http://{self.admin}/api/status"))
         self.assertTrue(posted.empty())
@@ -178,14 +157,14 @@ class Telemetry(unittest.TestCase):
         resource.prlimit(self.sidecar.pid, resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))
         for _ in range(50):
             self.assertIn("reason", get(f"{self.url}/pay"))
-        self.logged(self.sidecar, "logs.requests: cannot be written")
+        self.sidecar.logged("logs.requests: cannot be written")
         total = lambda: self.counted("sent_total", "logs.requests") + self.counted("dropped_total", "logs.requests")
-        self.assertTrue(eventually(lambda: total() == 50))
+        eventually(lambda: total() == 50)
 
         resource.prlimit(self.sidecar.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         get(f"{self.url}/pay")
-        self.logged(self.sidecar, "logs.requests: being delivered again")
-        self.assertTrue(eventually(lambda: total() == 51))
+        self.sidecar.logged("logs.requests: being delivered again")
+        eventually(lambda: total() == 51)
         lines = [json.loads(line) for line in (self.folder / "requests.log").read_text().splitlines()]
         self.assertEqual(len(lines), self.counted("sent_total", "logs.requests"))
 
