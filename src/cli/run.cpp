@@ -76,7 +76,8 @@ exit_status run_sidecar(const run_arguments& arguments) {
     sigset_t signals = take_over_signals();
     net::raise_descriptor_limit();
 
-    // Workers log, so a full pipe must cost lines rather than block them.
+    // Workers log, so a full pipe must cost lines rather than block them. Room for each line is made up front.
+    spdlog::init_thread_pool(telemetry::journal::capacity, 1);
     const auto log = spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("seawall");
     log->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l %v");
 
