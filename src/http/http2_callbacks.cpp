@@ -86,6 +86,8 @@ void http2_session::on_frame_received(const nghttp2_frame& frame) {
     if (stream == nullptr) return;
     const bool ends = ends_stream(frame);
     stream->received_all_ |= ends;
+    // curl before version 8 does not see that it has its whole response until something more arrives.
+    if (ends && stream->short_body_ && stream->wrote_all_) nghttp2_submit_ping(native(), NGHTTP2_FLAG_NONE, nullptr);
     if (frame.hd.type == NGHTTP2_HEADERS && !stream->head_complete) {
         stream->active_at = now();
         stream->on_head(block_, ends);

@@ -19,7 +19,8 @@ constexpr problem bad_response(std::string_view detail, std::string_view proxy_e
 }
 inline constexpr problem closed_early = bad_response("the connection ended before a response", "connection_terminated");
 inline constexpr problem broke_off = bad_response("the response broke off", "http_response_incomplete");
-inline constexpr problem over_max_response = bad_response("the response exceeds max_response", "http_response_body_size");
+inline constexpr problem over_max_response =
+    bad_response("the response exceeds max_response", "http_response_body_size");
 inline constexpr problem wrong_type = bad_response("the answer's Content-Type is not one in valid.content_type");
 inline constexpr problem not_json = bad_response("the answer is not well-formed JSON");
 inline constexpr problem not_http{.reason = ending::bad_response};

@@ -9,7 +9,7 @@ import time
 import unittest
 
 from h2.errors import ErrorCodes
-from h2.events import RequestReceived, ResponseReceived, StreamEnded, StreamReset, TrailersReceived
+from h2.events import PingReceived, RequestReceived, ResponseReceived, StreamEnded, StreamReset, TrailersReceived
 from h2.settings import SettingCodes
 
 import wire
@@ -203,7 +203,7 @@ class Callers(Http2):
         client.settle()
         self.assertEqual(client.h2.open_outbound_streams, 1)
         client.h2.send_data(stream, b"a", end_stream=True)
-        client.settle()
+        client.expect(PingReceived)  # which wakes Debian's curl
 
     def test_a_response_that_breaks_after_commit_is_reset(self):
         class Broken(Mirror):
