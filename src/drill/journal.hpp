@@ -26,8 +26,6 @@ public:
     // Without the sidecar's events, the first refusal or fallback stands for the detection of a fault.
     explicit journal(bool hears_events) : hears_events_{hears_events} {}
 
-    instant began() const { return began_; }
-
     void add(std::span<const load::result> calls, std::uint32_t stream = 0);
     void add(std::span<const evil::arrival> arrivals);
     void add(const event& happened);
