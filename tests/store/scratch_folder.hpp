@@ -1,30 +1,16 @@
-// A temporary folder that goes with its owner.
+// A temporary folder, and what a test finds in it.
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
-#include <stdexcept>
 #include <string>
+
+#include "queue/scratch_folder.hpp"
 
 namespace seawall::store {
 
-class scratch_folder {
-public:
-    scratch_folder() {
-        std::string name = std::filesystem::temp_directory_path() / "seawall-XXXXXX";
-        if (!mkdtemp(name.data())) throw std::runtime_error{"cannot make " + name};
-        path_ = name;
-    }
-    scratch_folder(const scratch_folder&) = delete;
-    ~scratch_folder() { std::filesystem::remove_all(path_); }
-
-    const std::filesystem::path& path() const { return path_; }
-
-private:
-    std::filesystem::path path_;
-};
+using queue::scratch_folder;
 
 inline std::string contents_of(const std::filesystem::path& file) {
     std::ostringstream text;
