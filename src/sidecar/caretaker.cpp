@@ -39,7 +39,7 @@ void caretaker::stop(instant deadline) {
     wait_for(deadline, [this] {
         bool over = false;
         on_own_thread([&] {
-            dismiss([](const std::string&) { return true; });
+            dismiss([](const std::string&) { return true; }, {});
             over = leaving_.empty();
         });
         return over;
@@ -50,24 +50,29 @@ void caretaker::tend(const std::shared_ptr<const plan>& next) {
     const auto settings_of = [&next](const std::string& name) {
         return config::find_named(next->policy.dependencies, name);
     };
-    dismiss([&](const std::string& name) { return settings_of(name) == nullptr || !settings_of(name)->run; });
+    dismiss([&](const std::string& name) { return settings_of(name) == nullptr || !settings_of(name)->run; },
+            std::exchange(adopted_, next));
     std::erase_if(rosters_,
                   [&](const auto& each) { return settings_of(each.first) == nullptr || settings_of(each.first)->run; });
 
+    // One share for all that is tended, so that the plan's count shows whether anyone else still uses it.
+    const auto share = std::make_shared<std::shared_ptr<const plan>>(next);
     for (const dependency& each : next->dependencies) {
         if (!each.listed) continue;
-        const std::shared_ptr<const dependency> tended{next, &each};
-        const auto hand_over = [&]<class Keeper>(std::unique_ptr<Keeper>& keeper) {
+        const std::shared_ptr<const dependency> tended{share, &each};
+        const auto hand_over = [&]<class Keeper>(std::unique_ptr<Keeper>& keeper, auto&... more) {
             if (keeper) return keeper->adopt(tended);
-            keeper = std::make_unique<Keeper>(upkeep{loop_, options_, tended});
+            keeper = std::make_unique<Keeper>(upkeep{loop_, options_, tended}, more...);
         };
-        each.settings.run ? hand_over(supervised_[each.settings.name]) : hand_over(rosters_[each.settings.name]);
+        each.settings.run ? hand_over(supervised_[each.settings.name], ports_)
+                          : hand_over(rosters_[each.settings.name]);
     }
 }
 
-void caretaker::dismiss(const std::function<bool(const std::string&)>& is_unwanted) {
+void caretaker::dismiss(const std::function<bool(const std::string&)>& is_unwanted,
+                        const std::weak_ptr<const plan>& last) {
     for (auto& [name, replicas] : supervised_) {
-        if (is_unwanted(name)) leaving_.emplace_back(std::move(replicas))->stop();
+        if (is_unwanted(name)) leaving_.emplace_back(std::move(replicas))->stop(last);
     }
     std::erase_if(supervised_, [](const auto& each) { return !each.second; });
     leaving_.remove_if([](const auto& each) { return each->is_over(); });

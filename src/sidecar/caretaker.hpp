@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -31,11 +32,13 @@ public:
 
 private:
     void tend(const std::shared_ptr<const plan>& next);
-    void dismiss(const std::function<bool(const std::string&)>& is_unwanted);
+    void dismiss(const std::function<bool(const std::string&)>& is_unwanted, const std::weak_ptr<const plan>& last);
     void on_own_thread(const std::function<void()>& task);
 
     const server_options& options_;
     http::loop loop_;
+    std::weak_ptr<const plan> adopted_;
+    std::set<std::uint16_t> ports_;
     std::map<std::string, std::unique_ptr<roster>> rosters_;
     std::map<std::string, std::unique_ptr<supervision>> supervised_;
     std::list<std::unique_ptr<supervision>> leaving_;

@@ -17,7 +17,8 @@ namespace seawall::sidecar {
 using supervisor::replica;
 using supervisor::replica_id;
 
-supervision::supervision(upkeep shared) : shared_{std::move(shared)}, crew_{rules()}, timer_{shared_.loop, *this} {
+supervision::supervision(upkeep shared, std::set<std::uint16_t>& ports)
+    : shared_{std::move(shared)}, ports_{ports}, crew_{rules()}, timer_{shared_.loop, *this} {
     on_ready();
 }
 
@@ -44,7 +45,8 @@ int supervision::roll() {
     return crew_.latest_release();
 }
 
-void supervision::stop() {
+void supervision::stop(std::weak_ptr<const plan> last) {
+    last_plan_ = std::move(last);
     stopped_ = true;
     crew_.stop();
     on_ready();
@@ -75,6 +77,7 @@ void supervision::look_at_processes(instant now) {
         }
         if (!seen.gone) continue;
         each.process.reset();
+        if (each.where) ports_.erase(each.where->settings.address.port);
         crew_.gone(id, now);
     }
 }
@@ -94,9 +97,16 @@ void supervision::look_at_calls(instant now) {
         // The engine counts a call before a worker has looked its endpoint up, but lets go of a stream at its head.
         const auto counted = std::ranges::find(seen.endpoints, url, &endpoint_status::address);
         const bool may_be_busy =
-            counted != seen.endpoints.end() && (counted->in_flight > 0 || (counted->healthy && !stopped_));
+            counted != seen.endpoints.end() && (counted->in_flight > 0 || (counted->healthy && may_be_called()));
         if (!may_be_busy && !shared_.tended->listed->in_use(url)) crew_.idle(each.id, now);
     }
+}
+
+// A request that waits for a limit, a retry or a fallback is not in flight, but holds its plan. The caretaker has one
+// share in the last plan, and each earlier plan that is still held has one in the directory.
+bool supervision::may_be_called() const {
+    if (last_plan_.expired()) return !stopped_;
+    return last_plan_.use_count() > 1 || shared_.tended->listed.use_count() > 1;
 }
 
 void supervision::take_readings(instant now) {
@@ -178,20 +188,16 @@ void supervision::launch(const replica& which, instant now) {
     hand& added = hands_[which.id];
     added.started = now;
     try {
-        const auto is_taken = [this](std::uint16_t port) {
-            return std::ranges::any_of(hands_, [port](const auto& each) {
-                return each.second.where && each.second.where->settings.address.port == port;
-            });
-        };
         // A replica that has not bound its port yet leaves it looking free.
         std::uint16_t port = supervisor::free_port();
-        for (int tries = 0; tries < 100 && is_taken(port); ++tries) port = supervisor::free_port();
+        for (int tries = 0; tries < 100 && ports_.contains(port); ++tries) port = supervisor::free_port();
         added.process.emplace(
             shared_.loop,
             supervisor::process::orders{which.release->launch, shared_.options.warden, port, which.post + 1},
             static_cast<http::observer&>(*this));
         added.where =
             make_endpoint(*config::endpoint_at(fmt::format("http://127.0.0.1:{}", port)), shared_.options.names);
+        ports_.insert(port);
     } catch (const std::system_error& error) {
         added.trouble = "could not be started: " + error.code().message();
         return;

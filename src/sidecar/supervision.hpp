@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace seawall::sidecar {
 
 class supervision final : private http::observer {
 public:
-    explicit supervision(upkeep shared);
+    // `ports` has those of every dependency's replicas.
+    supervision(upkeep shared, std::set<std::uint16_t>& ports);
     // Kills whatever is left.
     ~supervision();
 
@@ -23,7 +25,8 @@ public:
     // Gives the number of the new release.
     int roll();
     // Drains and stops every replica. From now on the dependency's list of endpoints is someone else's.
-    void stop();
+    // After a reload, `last` is the last plan that ran them, whose requests they wait for.
+    void stop(std::weak_ptr<const plan> last);
     bool is_over() const { return stopped_ && hands_.empty(); }
 
 private:
@@ -40,6 +43,7 @@ private:
     void on_ready() override;
     void look_at_processes(instant now);
     void look_at_calls(instant now);
+    bool may_be_called() const;
     void take_readings(instant now);
     void hear_metric(supervisor::replica_id id, const fetch::result& outcome);
     void obey(const supervisor::step& order, instant now);
@@ -50,6 +54,8 @@ private:
     const config::run_settings& rules() const { return *shared_.settings().run; }
 
     upkeep shared_;
+    std::set<std::uint16_t>& ports_;
+    std::weak_ptr<const plan> last_plan_;
     supervisor::crew crew_;
     std::map<supervisor::replica_id, hand> hands_;
     std::optional<std::vector<std::pair<supervisor::replica_id, bool>>> published_;

@@ -26,6 +26,10 @@ crew::crew(const config::run_settings& settings)
 void crew::reconfigure(const config::run_settings& settings, instant now) {
     const bool relaunch = settings.launch != settings_.launch;
     settings_ = settings;
+    // A post that was given up gets a new chance before one that works is let go.
+    for (post& place : posts_) {
+        if (place.given_up && wanted() > settings.replicas.most) place = {};
+    }
     resize(std::clamp(wanted(), settings.replicas.least, settings.replicas.most));
     if (relaunch) roll(now);
 }
@@ -45,7 +49,6 @@ void crew::checked(replica_id id, bool healthy, instant now) {
     replica* const which = find(id);
     if (which == nullptr) return;
     which->healthy = healthy;
-    if (!healthy && which->at == stage::serving && settings_.watchdog.health) fail(*which, failure::health, now);
     if (!healthy || which->at != stage::starting) return;
 
     for (replica& other : replicas_) {
@@ -195,7 +198,8 @@ void crew::abandon_rollout(const replica& failed, instant now) {
     for (replica& each : replicas_) {
         if (each.at == stage::starting && any(stage::serving, each.post)) retire(each, now);
         // The release that still serves is the better bet for restarts.
-        if (each.at == stage::serving && each.release != latest_) proven_ = each.release;
+        const bool serves = each.at == stage::serving || each.at == stage::condemned;
+        if (serves && each.release != latest_) proven_ = each.release;
     }
 }
 
@@ -208,6 +212,8 @@ void crew::enforce_deadlines(replica& which, instant now) {
             if (age >= settings_.start_timeout) fail(which, failure::slow_start, now);
             break;
         case stage::serving:
+            // Only changes of health are told, and a reload may turn the watchdog on later.
+            if (!which.healthy && settings_.watchdog.health) fail(which, failure::health, now);
             if (heartbeat && now - which.last_beat > *heartbeat) fail(which, failure::heartbeat, now);
             break;
         case stage::condemned:

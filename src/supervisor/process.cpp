@@ -164,10 +164,17 @@ process::news process::look() {
 
 void process::terminate() const {
     ::send(line_.get(), "T", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    wake_warden();
 }
 
 void process::kill() const {
     ::shutdown(line_.get(), SHUT_WR);
+    wake_warden();
+}
+
+// A SIGSTOP to the replica's group stops its warden too.
+void process::wake_warden() const {
+    if (warden_ != 0) ::kill(warden_, SIGCONT);
 }
 
 // If the warden itself was killed, its group is still there. Until it is reaped, its id cannot be anyone else's.

@@ -47,6 +47,7 @@ public:
 private:
     void on_events(std::uint32_t /*epoll_events*/) override { changes_.on_ready(); }
     std::string write_orders(const orders& given);
+    void wake_warden() const;
     void forget();
     void reap();
 

@@ -87,6 +87,8 @@ void run_warden() {
     const int deaths = ::signalfd(-1, &signals, SFD_CLOEXEC);
     ::prctl(PR_SET_NAME, std::string{warden_name}.c_str());
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    // Even if it has been stopped, it must see the line close.
+    ::prctl(PR_SET_PDEATHSIG, SIGCONT);
     ::fcntl(warden_line, F_SETFD, FD_CLOEXEC);
 
     std::vector<char> orders(max_orders);

@@ -107,7 +107,8 @@ TEST(crew, stops_one_that_fails_its_checks_unless_told_only_to_spare_it) {
     auto settings = with_replicas(2, 2);
     voyage strict{settings};
     strict.serving().hands.checked(1, false, strict.now());
-    EXPECT_EQ(strict.after(100ms), "terminate 1, failed 1, start 3");
+    EXPECT_EQ(strict.after(), "terminate 1, failed 1");
+    EXPECT_EQ(strict.after(100ms), "start 3");
 
     settings.watchdog.health = false;
     voyage lenient{settings};

@@ -4,8 +4,10 @@ import http.client
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
+import time
 import unittest
 from pathlib import Path
 
@@ -103,6 +105,62 @@ class Replicas(Stage):
         self.reload({"endpoints": [self.origin().url]})
         self.assertIn("no `run`", self.restart().stderr)
 
+    def test_a_reload_that_turns_the_watchdog_on_replaces_a_replica_that_is_already_unhealthy(self):
+        health = {"path": "/healthz", "every": "20ms", "timeout": "500ms", "failures": 1}
+        self.start({**run(watchdog={"health": False}), "health": health})
+        [replica] = self.serving(1)
+        os.kill(replica, signal.SIGSTOP)
+        self.eventually(lambda: self.status()["run"]["serving"] == 0)
+        self.reload({**run(), "health": {**health, "timeout": "10s"}})
+        self.eventually(lambda: self.serving(1) != {replica})
+
+    def test_a_reload_to_fewer_replicas_does_not_keep_just_one_that_was_given_up(self):
+        command = ["sh", "-c", '[ -e go -o $SEAWALL_REPLICA = 2 ] && exec "$@"', "sh", *run()["run"]["command"]]
+        self.start(run(command=command, replicas=2, restart={"attempts": 0}))
+        self.logged("gave up on replica 1")
+        self.serving(1)
+        (self.folder / "go").touch()
+        with self.load() as statuses:
+            self.reload(run(command=command, replicas=1))
+            self.eventually(lambda: [each["number"] for each in self.status()["run"]["replicas"]] == [1])
+        self.assertEqual(set(statuses), {200})
+
+    def test_a_bad_release_goes_back_to_one_that_serves_over_a_threshold(self):
+        watchdog = {"metric": {"name": "lag", "above": 10}, "every": "50ms"}
+        self.start(run(watchdog=watchdog, restart={"backoff": "10m", "max_backoff": "10m"}))
+        self.serving(1)
+        ask(self.address, "/lag")
+        self.logged("passed the threshold")
+        self.reload(run(command=["false"]))
+        [replica] = self.serving(1)
+        self.assertEqual(ask(self.address), (200, f"v1 {replica}"))
+
+    def test_a_removed_dependency_serves_the_requests_that_began_under_an_earlier_policy(self):
+        for reloads_before in 0, 1:
+            self.route = {"prefix": "/", "to": "app", "fallback": [{"to": "spare"}]}
+            with socket.create_server(("127.0.0.1", 0)) as silent:
+                silent.settimeout(PATIENCE)
+                app = {"endpoints": ["http://127.0.0.1:%d" % silent.getsockname()[1]], "retry": False}
+                self.start(app, spare=run(drain_timeout="10m"))
+                [replica] = self.serving(1, "spare")
+                caller = self.enterContext(contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)))
+                caller.request("GET", "/")
+                with silent.accept()[0]:
+                    if reloads_before:
+                        self.reload(app, spare=run(drain_timeout="10m"))
+                    del self.route
+                    self.reload(app)
+                    time.sleep(0.3)  # time enough to stop the replica too soon
+            self.assertEqual(caller.getresponse().read().decode(), f"v1 {replica}")
+            self.eventually(lambda: not state_of(replica))
+
+    def test_replicas_of_different_dependencies_never_share_a_port(self):
+        # The kernel picks at random from some 14,000, so a clash takes a crowd. These never bind theirs.
+        crowd = {f"app{index}": run(command=["sleep", "600"], replicas=8, start_timeout="10m") for index in range(24)}
+        self.start({"endpoints": [self.origin().url]}, **crowd)
+        dependencies = json.loads(ask(self.admin, "/api/status")[1])["dependencies"]
+        self.assertEqual(len({each["address"] for name in crowd for each in dependencies[name]["run"]["replicas"]}), 192)
+
     def test_a_replica_drains_until_its_stream_ends(self):
         self.start(run())
         old = self.serving(1)
@@ -156,6 +214,24 @@ class Replicas(Stage):
         self.sidecar.logged("replica 1 lost its warden")
         self.assertNotEqual(eventually(lambda: self.serving(1) - {replica}), {replica})
         eventually(lambda: (state_of(replica) or "Z")[0] == "Z")
+
+    def test_a_frozen_process_group_is_not_left_behind(self):
+        def freeze():
+            [replica] = self.serving(1)
+            warden = state_of(replica)[1]
+            self.addCleanup(lambda: state_of(replica) and os.kill(warden, signal.SIGCONT))
+            os.killpg(warden, signal.SIGSTOP)
+            self.eventually(lambda: state_of(warden)[0] == "T")
+            return replica
+
+        self.start(run())
+        replica = freeze()
+        self.assertEqual(self.restart().returncode, 0)
+        self.eventually(lambda: not state_of(replica))
+        replica = freeze()
+        self.sidecar.kill()
+        self.sidecar.wait(PATIENCE)
+        self.eventually(lambda: not state_of(replica))
 
     def test_a_body_that_kills_replicas_is_quarantined_and_its_like_are_not(self):
         self.start({**run(), "quarantine": "ward"}, ward=run("sturdy"))
