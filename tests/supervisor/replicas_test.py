@@ -110,19 +110,19 @@ class Replicas(Stage):
         self.start({**run(watchdog={"health": False}), "health": health})
         [replica] = self.serving(1)
         os.kill(replica, signal.SIGSTOP)
-        self.eventually(lambda: self.status()["run"]["serving"] == 0)
+        eventually(lambda: self.status()["run"]["serving"] == 0)
         self.reload({**run(), "health": {**health, "timeout": "10s"}})
-        self.eventually(lambda: self.serving(1) != {replica})
+        eventually(lambda: self.serving(1) != {replica})
 
     def test_a_reload_to_fewer_replicas_does_not_keep_just_one_that_was_given_up(self):
         command = ["sh", "-c", '[ -e go -o $SEAWALL_REPLICA = 2 ] && exec "$@"', "sh", *run()["run"]["command"]]
         self.start(run(command=command, replicas=2, restart={"attempts": 0}))
-        self.logged("gave up on replica 1")
+        self.sidecar.logged("gave up on replica 1")
         self.serving(1)
         (self.folder / "go").touch()
         with self.load() as statuses:
             self.reload(run(command=command, replicas=1))
-            self.eventually(lambda: [each["number"] for each in self.status()["run"]["replicas"]] == [1])
+            eventually(lambda: [each["number"] for each in self.status()["run"]["replicas"]] == [1])
         self.assertEqual(set(statuses), {200})
 
     def test_a_bad_release_goes_back_to_one_that_serves_over_a_threshold(self):
@@ -130,7 +130,7 @@ class Replicas(Stage):
         self.start(run(watchdog=watchdog, restart={"backoff": "10m", "max_backoff": "10m"}))
         self.serving(1)
         ask(self.address, "/lag")
-        self.logged("passed the threshold")
+        self.sidecar.logged("passed the threshold")
         self.reload(run(command=["false"]))
         [replica] = self.serving(1)
         self.assertEqual(ask(self.address), (200, f"v1 {replica}"))
@@ -152,7 +152,7 @@ class Replicas(Stage):
                     self.reload(app)
                     time.sleep(0.3)  # time enough to stop the replica too soon
             self.assertEqual(caller.getresponse().read().decode(), f"v1 {replica}")
-            self.eventually(lambda: not state_of(replica))
+            eventually(lambda: not state_of(replica))
 
     def test_replicas_of_different_dependencies_never_share_a_port(self):
         # The kernel picks at random from some 14,000, so a clash takes a crowd. These never bind theirs.
@@ -221,17 +221,17 @@ class Replicas(Stage):
             warden = state_of(replica)[1]
             self.addCleanup(lambda: state_of(replica) and os.kill(warden, signal.SIGCONT))
             os.killpg(warden, signal.SIGSTOP)
-            self.eventually(lambda: state_of(warden)[0] == "T")
+            eventually(lambda: state_of(warden)[0] == "T")
             return replica
 
         self.start(run())
         replica = freeze()
         self.assertEqual(self.restart().returncode, 0)
-        self.eventually(lambda: not state_of(replica))
+        eventually(lambda: not state_of(replica))
         replica = freeze()
         self.sidecar.kill()
         self.sidecar.wait(PATIENCE)
-        self.eventually(lambda: not state_of(replica))
+        eventually(lambda: not state_of(replica))
 
     def test_a_body_that_kills_replicas_is_quarantined_and_its_like_are_not(self):
         self.start({**run(), "quarantine": "ward"}, ward=run("sturdy"))
