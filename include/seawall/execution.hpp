@@ -119,7 +119,7 @@ private:
     bool pass_guards(detail::passage& held, instant now);
     bool pass_breaker(detail::passage& held, instant now);
     bool pass_throttle(instant now);
-    bool pass_pacer(instant now);
+    bool pass_pacer(const detail::passage& held, instant now);
     bool pass_bulkhead(detail::passage& held, instant now);
     bool pass_budget(instant now);
     bool pass_balancer(detail::passage& held, instant now);

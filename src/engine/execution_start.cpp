@@ -42,7 +42,7 @@ bool execution::pass_guards(detail::passage& held, instant now) {
     }
 
     if (pass_breaker(held, now) && pass_throttle(now)) {
-        paced = paced || pass_pacer(now);
+        paced = paced || pass_pacer(held, now);
         if (paced && (held.slot || pass_bulkhead(held, now)) && pass_budget(now) && pass_balancer(held, now))
             return true;
     }
@@ -69,8 +69,9 @@ bool execution::pass_throttle(instant now) {
     return refuse({reason::throttled, std::chrono::seconds{1}}, now);
 }
 
-bool execution::pass_pacer(instant now) {
-    if (guards_.pacer.try_acquire(now)) return true;
+bool execution::pass_pacer(const detail::passage& held, instant now) {
+    // A slot comes from the bulkhead's queue. If that call queued here again, calls could swap queues for ever.
+    if (guards_.pacer.try_acquire(now, static_cast<bool>(held.slot))) return true;
     if (!begin_queueing()) return refuse({reason::throttled}, now);
     const admission<bool> answer = guards_.pacer.wait(queueing_->pace, queue_request(), now, wakers_);
     if (answer.wait_until) guards_.emit({.kind = event_kind::paced, .at = now, .attempt = attempts_ + 1});

@@ -27,9 +27,10 @@ public:
 
     void reconfigure(const rate& pace);
 
-    [[nodiscard]] bool try_acquire(instant now) {
+    // Only a call that `had_its_turn`, and was then held up by a later guard, goes ahead of those that wait.
+    [[nodiscard]] bool try_acquire(instant now, bool had_its_turn = false) {
         if (interval_.load(std::memory_order_relaxed) == 0) return true;
-        return waiting_.load(std::memory_order_relaxed) == 0 && take(now) == now;
+        return (had_its_turn || waiting_.load(std::memory_order_relaxed) == 0) && take(now) == now;
     }
 
     // Gives back what was just acquired, when a later guard holds the attempt up.

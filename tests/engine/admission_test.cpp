@@ -173,6 +173,23 @@ TEST(pacing, call_sent_back_to_the_bulkhead_queue_has_only_the_rest_of_its_wait)
     EXPECT_EQ(third.fails().reason, reason::bulkhead_full);
 }
 
+// If it went back behind `third`, the three would pass the slot and the turn round for ever.
+TEST(pacing, call_that_gets_its_slot_does_not_queue_again_while_the_rate_has_room) {
+    rig it{{.bulkhead = {.concurrent = 1, .wait = 10s}, .rate = {1, 1s}}};
+    driven holder{it};
+    holder.starts();
+    driven first{it};
+    driven second{it};
+    driven third{it};
+    for (driven* call : {&first, &second, &third}) call->waits();
+    it.clock.advance(1s);
+    first.waits();
+    second.waits();
+    holder.close(1, good);
+    first.starts();
+    EXPECT_EQ(third.waits().until, it.now() + 1s);
+}
+
 TEST(pacing, raised_rate_wakes_the_call_that_sleeps_for_its_turn) {
     for (const rate raised : {rate{1000, 1s}, rate{}}) {
         rig it{{.rate = {1, 20s}}};

@@ -141,7 +141,9 @@ private:
     }
 
     void settle() {
+        int rounds = 0;
         for (bool moved = true; std::exchange(moved, false);) {
+            ASSERT_LT(++rounds, 1000) << "calls wake each other for ever";
             for (scheduled_call& each : calls_) {
                 if (each.ended || (*each.call.wakers.woken == 0 && each.wakes > rig_.now())) continue;
                 each.pump(rig_.now());
@@ -179,7 +181,7 @@ private:
 
 TEST(schedules, leak_no_permit_exceed_no_limit_repeat_no_unsafe_call_and_end_every_call_once) {
     const char* asked = std::getenv("SEAWALL_SCHEDULES");
-    const std::uint64_t count = asked ? std::stoull(asked) : 1000;
+    const std::uint64_t count = asked ? std::stoull(asked) : 5000;
     for (std::uint64_t seed = 1; seed <= count && !HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));
         schedule{seed}.run();
