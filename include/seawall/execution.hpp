@@ -110,7 +110,7 @@ private:
     execution(detail::pipeline_state& guards, const call_options& call, instant now, waker_source& wakers);
 
     [[nodiscard]] bool ended() const { return ending_ != step::action::wait; }
-    step wait_step();
+    step wait_step(instant now);
     void leave_stage(flight& attempt, flight::stage next, instant now);
 
     // Starting attempts.
@@ -124,7 +124,7 @@ private:
     bool pass_budget(instant now);
     bool pass_balancer(detail::passage& held, instant now);
     bool begin_queueing();
-    [[nodiscard]] bulkhead::request queue_request() const;
+    [[nodiscard]] bulkhead::request queue_request(instant now);
     template <class Permit>
     bool proceed(const admission<Permit>& answer, instant now);
     bool refuse(const refusal& why, instant now);
@@ -163,7 +163,8 @@ private:
     std::span<flight> flights();
     flight* find(attempt_id attempt);
     bool any_flight(bool (flight::*test)() const);
-    [[nodiscard]] instant deadline() const;
+    [[nodiscard]] instant total_deadline(instant now);
+    [[nodiscard]] instant deadline(instant now);
     const pipeline_options& options();
 
     detail::pipeline_state& guards_;

@@ -77,16 +77,16 @@ step execution::next(instant now) {
             if (attempt.at == stage::held_back && now >= attempt.held_until && !attempt.inject_error)
                 return start(attempt);
         }
-        if (now < next_start_) return wait_step();
+        if (now < next_start_) return wait_step(now);
         flight* admitted = admit(now);
         if (admitted && admitted->held_until <= now && !admitted->inject_error) return start(*admitted);
-        if (queueing_) return wait_step();
+        if (queueing_) return wait_step(now);
     }
 }
 
-step execution::wait_step() {
+step execution::wait_step(instant now) {
     instant until = queueing_ ? queueing_->ask_again : next_start_;
-    until = std::min(until, any_flight(&flight::is_uploading) ? call_.deadline : deadline());
+    until = std::min(until, any_flight(&flight::is_uploading) ? call_.deadline : deadline(now));
     for (const flight& attempt : flights()) {
         if (attempt.pending()) until = std::min(until, attempt.deadline);
         if (attempt.at == stage::held_back) until = std::min(until, attempt.held_until);
@@ -167,7 +167,6 @@ void execution::cancel(instant now) {
     fail(reason::cancelled, now);
 }
 
-// The total timeout stands still while any attempt uploads.
 void execution::leave_stage(flight& attempt, stage next, instant now) {
     const bool was_uploading = attempt.is_uploading();
     attempt.at = next;
@@ -189,8 +188,13 @@ bool execution::any_flight(bool (flight::*test)() const) {
     return std::ranges::any_of(flights(), test);
 }
 
-instant execution::deadline() const {
-    return std::min(total_deadline_, call_.deadline);
+// The total timeout stands still while any attempt uploads.
+instant execution::total_deadline(instant now) {
+    return any_flight(&flight::is_uploading) ? total_deadline_ + (now - upload_began_) : total_deadline_;
+}
+
+instant execution::deadline(instant now) {
+    return std::min(total_deadline(now), call_.deadline);
 }
 
 const pipeline_options& execution::options() {

@@ -35,7 +35,7 @@ bool execution::plan_retry(instant now) {
     random_source random = guards_.draw();
     const duration delay = std::max(hint, backoff_delay(retry, retries_ + 1, last_delay_, random));
     // There is no point in sleeping towards a deadline, or towards a breaker that will still be open.
-    if (now + delay >= deadline() || guards_.breaker.peek(now + delay)) return false;
+    if (now + delay >= deadline(now) || guards_.breaker.peek(now + delay)) return false;
 
     retried_ = true;
     if (!guards_.budget.try_retry(now)) {
@@ -57,7 +57,7 @@ bool execution::count_vote(const outcome& how) {
 }
 
 void execution::decide_vote(instant now) {
-    if (!repeatable_ || now >= deadline()) {
+    if (!repeatable_ || now >= deadline(now)) {
         next_start_ = never;
         queueing_.reset();
     }

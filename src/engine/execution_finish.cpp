@@ -36,7 +36,7 @@ void execution::expire(instant now) {
             pending = true;
         }
     }
-    if (pending || now < deadline()) return;
+    if (pending || now < deadline(now)) return;
     // Out of time with nothing in flight: in a queue, in a backoff, or just now.
     if (attempts_ == 0) return fail(reason::timeout, now);
     undecided_ = true;

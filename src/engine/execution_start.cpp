@@ -37,7 +37,7 @@ bool execution::pass_guards(detail::passage& held, instant now) {
         held.slot = std::move(answer.permit);
         queueing_->waited = now - queueing_->waiting_since;
     } else if (queueing_) {
-        paced = proceed(guards_.pacer.wait(queueing_->pace, queue_request(), now, wakers_), now);
+        paced = proceed(guards_.pacer.wait(queueing_->pace, queue_request(now), now, wakers_), now);
         if (!paced) return false;
     }
 
@@ -73,7 +73,7 @@ bool execution::pass_pacer(const detail::passage& held, instant now) {
     // A slot comes from the bulkhead's queue. If that call queued here again, calls could swap queues for ever.
     if (guards_.pacer.try_acquire(now, static_cast<bool>(held.slot))) return true;
     if (!begin_queueing()) return refuse({reason::throttled}, now);
-    const admission<bool> answer = guards_.pacer.wait(queueing_->pace, queue_request(), now, wakers_);
+    const admission<bool> answer = guards_.pacer.wait(queueing_->pace, queue_request(now), now, wakers_);
     if (answer.wait_until) guards_.emit({.kind = event_kind::paced, .at = now, .attempt = attempts_ + 1});
     return proceed(answer, now);
 }
@@ -83,7 +83,7 @@ bool execution::pass_bulkhead(detail::passage& held, instant now) {
     if (held.slot) return true;
     if (!begin_queueing()) return refuse({reason::bulkhead_full}, now);
     queueing_->waiting_since = now - queueing_->waited;
-    queueing_->ticket = guards_.bulkhead.enqueue(queue_request(), queueing_->waiting_since, wakers_.make_waker());
+    queueing_->ticket = guards_.bulkhead.enqueue(queue_request(now), queueing_->waiting_since, wakers_.make_waker());
     admission<bulkhead::slot> answer = queueing_->ticket.poll(now);
     if (answer.wait_until) guards_.emit({.kind = event_kind::queued, .at = now, .attempt = attempts_ + 1});
     if (!proceed(answer, now)) return false;
@@ -109,8 +109,8 @@ bool execution::begin_queueing() {
     return true;
 }
 
-bulkhead::request execution::queue_request() const {
-    return {.priority = call_.priority, .owner = owner_, .deadline = deadline()};
+bulkhead::request execution::queue_request(instant now) {
+    return {.priority = call_.priority, .owner = owner_, .deadline = deadline(now)};
 }
 
 template <class Permit>
@@ -188,7 +188,7 @@ detail::flight& execution::vacant_flight() {
 void execution::set_deadline(flight& attempt, instant now) {
     const duration timeout =
         plain_ ? guards_.attempt_timeout.load(std::memory_order_relaxed) : guards_.adapted_timeout(options().timeout);
-    const instant own = std::min(now + timeout, total_deadline_);
+    const instant own = std::min(now + timeout, total_deadline(now));
     attempt.deadline = std::min(own, call_.deadline);
     // A caller's haste, or our own queues and backoffs, are not the dependency's fault.
     const duration due = std::min(timeout, total_timeout_);

@@ -96,6 +96,17 @@ TEST(quorum, asks_every_endpoint_and_delivers_once_enough_agree) {
     EXPECT_EQ(call.delivers().attempt, 3);
 }
 
+TEST(quorum, an_upload_to_one_endpoint_takes_no_time_from_the_others) {
+    pipeline_options options = two_of_three();
+    options.timeout = {.attempt = 2s, .total = 3s};
+    rig it{options};
+    driven call{it};
+    for (attempt_id attempt = 1; attempt <= 3; ++attempt) call.state.uploading(call.starts().attempt, it.now());
+    it.clock.advance(1min);
+    call.state.uploaded(1, it.now());
+    EXPECT_EQ(call.waits().until, it.now() + 2s);
+}
+
 TEST(quorum, no_endpoint_votes_twice_when_a_reload_reorders_them) {
     rig it{two_of_three()};
     driven call{it};
