@@ -28,7 +28,7 @@ export function routeSection(routes, unrouted) {
       fact("MTTF", period(route.mttf_ms)),
       fact("MTTR", period(route.mttr_ms)),
     );
-    const about = { part, name, note: `to ${route.to}`, health: route.health, opens: false };
+    const about = { part, name, note: route.to ? `to ${route.to}` : "a fixed answer", health: route.health, opens: false };
     return row(about, [split(route.recent, route.unanswered), percentiles(route.recent), record], () => [
       trafficCharts(part),
       h("p.quiet", {}, `Outages since Seawall started: ${route.outages}. MTTF is the mean time to failure, and MTTR to recover.`),

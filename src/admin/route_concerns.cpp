@@ -106,6 +106,13 @@ route_wording wording_for(cause why) {
 
 concern route_concern(const snapshot& taken, const history& past, const config::route& route, cause why,
                       const windows& seen) {
+    if (route.respond && why != cause::limit && why != cause::rejected && why != cause::load) {
+        return {.kind = part::route,
+                .name = route.name,
+                .what = fmt::format("Route {} gives its fixed answer, {}", route.name, route.respond->status),
+                .doing = "It calls no dependency.",
+                .advice = "Take the route's `respond` out once the maintenance is over."};
+    }
     if (why == cause::silence && route.queue.empty())
         return silent_dependency(route.to, config::find_named(taken.dependencies, route.to)->status.bulkhead, seen);
     if (why == cause::limit) return shared_limit(taken, past, route);

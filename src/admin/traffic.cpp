@@ -135,6 +135,8 @@ traffic traffic_of(const proxy::request_counts& route) {
                    .streaming = route.of(standing::streaming)};
     for (std::size_t index = 0; index < proxy::ending_count; ++index) {
         const auto how = static_cast<proxy::ending>(index);
+        // Or a route that fails every call would seem to serve half of them.
+        if (how == proxy::ending::preflight) continue;
         // The two counts are not read at one instant.
         const std::uint64_t errors = std::min(route.errors[index], route.endings[index]);
         for (const bool is_error : {true, false}) {

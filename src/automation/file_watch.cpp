@@ -13,6 +13,7 @@
 
 #include "config/keys/keys.hpp"
 #include "config/keys/load.hpp"
+#include "config/keys/website_keys.hpp"
 #include "toolkit/ticker.hpp"
 
 namespace seawall::automation {
@@ -49,9 +50,10 @@ file_watch::file_watch(std::string policy_file)
 void file_watch::find_files() {
     const std::optional<std::size_t> own = seen_.at(policy_file_);
     try {
-        config::policy named = own ? config::load_file(policy_file_) : config::policy{};
+        config::policy named = own ? config::load_without_pages(policy_file_) : config::policy{};
         std::vector<std::string*> paths = config::tls_paths(named);
         paths.push_back(&named.jwt.public_key_file);
+        for (std::string* page : config::page_paths(named)) paths.push_back(page);
         fingerprints next{{policy_file_, own}};
         for (const std::string* path : paths) {
             if (!path->empty()) next.emplace(*path, fingerprint_of(*path));

@@ -17,6 +17,8 @@ enum class ending : std::uint8_t {
     fallback_queue,  // or a limit's overflow
     queued,
     message_state,  // a queued request's Location was read
+    responded,      // the route's fixed answer
+    preflight,      // one that the route's `cors` allowed
     caller_left,
     aborted,  // the response broke off after commit
     rate_limited,

@@ -50,6 +50,7 @@ step flow::advance() {
         case stage::order:
             // After the limits, so that bad tokens are counted too.
             if (token_is_bad_) return {action::refuse_token};
+            if (settings.respond) return {action::give_fixed_answer};
             next_ = stage::queue;
             if (!route_->policy.queues.empty() && !route_->queue && can_be_queued()) return {action::keep_order};
             [[fallthrough]];

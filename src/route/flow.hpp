@@ -75,6 +75,7 @@ struct step {
         serve_stale,
         // These always answer.
         respond,
+        give_fixed_answer,
         refuse_token,
         refuse_quota,  // of the limit `target`
         refuse,        // for `why`, in the name of the dependency `target`
@@ -118,6 +119,10 @@ public:
     bool is_charged(const config::limit& limit) const { return !overflow_ || limit.overflow.empty(); }
     // The `refuse` that took the place of the call, even if a fallback then answered.
     const std::optional<step>& own_refusal() const { return refusal_; }
+    // Whether a call that failed, or a queue that refused, may have taken the request all the same.
+    bool may_have_acted() const {
+        return primary_.sent || primary_.was_diverted || perhaps_queued_ || (substitute_ && substitute_->sent);
+    }
     // How long the request may wait for anything before its call.
     instant wait_deadline(instant arrived) const;
     // For the call that a step asks for. The driver adds who is calling, the kind, the priority and the route's retry.

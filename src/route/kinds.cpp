@@ -54,8 +54,8 @@ kind_namer::kind_namer(const config::route& route, const config::policy& policy,
       start_{shapes.start(route.name)},
       depth_{route.segments.size()},
       owner_{" (route " + route.name + ')'},
-      shows_owner_{!route.host.empty() || policy.listeners.size() > 1},
-      tcp_{config::find_named(policy.dependencies, route.to)->tcp} {
+      shows_owner_{!route.host.empty() || !route.match_headers.empty() || policy.listeners.size() > 1},
+      tcp_{!route.respond && config::find_named(policy.dependencies, route.to)->tcp} {
     for (const std::string& segment : route.segments) {
         if (segment == "*") {
             prefix_ += "/*";

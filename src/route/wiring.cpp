@@ -5,8 +5,13 @@
 
 namespace seawall::route {
 
+const config::dependency& wiring::no_dependency() {
+    static const config::dependency none;
+    return none;
+}
+
 wiring::wiring(const config::policy& within, const config::route& written)
-    : policy{within}, settings{written}, to{position_of(policy.dependencies, settings.to)} {
+    : policy{within}, settings{written}, to{settings.respond ? 0 : position_of(policy.dependencies, settings.to)} {
     if (!settings.queue.empty()) queue = position_of(policy.queues, settings.queue);
     may_queue = queue.has_value();
     for (const std::string& name : settings.limits) {

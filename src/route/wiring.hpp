@@ -21,11 +21,15 @@ struct wiring {
     // Both must outlive it.
     wiring(const config::policy& within, const config::route& written);
 
-    const config::dependency& dependency() const { return policy.dependencies[to]; }
+    // A route with a fixed answer has none, and gets one with no name and the default timeouts.
+    const config::dependency& dependency() const {
+        return settings.respond ? no_dependency() : policy.dependencies[to];
+    }
+    static const config::dependency& no_dependency();
 
     const config::policy& policy;
     const config::route& settings;
-    std::size_t to;
+    std::size_t to;  // means nothing with a fixed answer
     std::optional<std::size_t> queue;
     std::vector<std::size_t> limits;
     std::vector<std::size_t> required;

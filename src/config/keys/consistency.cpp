@@ -9,7 +9,9 @@
 #include <fmt/format.h>
 
 #include "config/keys/canary_keys.hpp"
+#include "config/keys/header_routes.hpp"
 #include "config/keys/plain_tcp.hpp"
+#include "config/keys/website_keys.hpp"
 #include "config/model/network.hpp"
 #include "config/parse/text.hpp"
 
@@ -81,7 +83,7 @@ std::string default_name(const route& unnamed, bool several_listeners) {
 }
 
 void check_routes(policy& loaded, report& found) {
-    using match = std::tuple<std::string, std::string, std::vector<std::string>, std::string>;
+    using match = std::tuple<std::string, std::string, std::vector<std::string>, std::string, std::string>;
     std::map<match, std::size_t> matches;
     std::map<std::string, std::size_t> names;
     const bool several_listeners = loaded.listeners.size() > 1;
@@ -98,15 +100,21 @@ void check_routes(policy& loaded, report& found) {
         }
         check_route_protocol(loaded, next, path, found);
         check_targets(loaded, next, path, found);
+        check_website_keys(loaded, next, path, found);
         if (const queue_settings* through = find_named(loaded.queues, next.queue)) next.to = through->to;
         if (next.prefix.empty() || next.listener.empty() || found.is_faulty(path + ".prefix")) continue;
 
+        // Values that were not read may differ.
+        const bool is_unread =
+            std::ranges::any_of(next.match_headers, [](const net::header& line) { return line.value.empty(); });
+        const std::string headers = is_unread ? path : header_match_key(next);
         for (const std::string& method : next.methods.empty() ? std::vector<std::string>{""} : next.methods) {
             const std::size_t first =
-                matches.emplace(match{next.listener, next.host, next.segments, method}, index).first->second;
+                matches.emplace(match{next.listener, next.host, next.segments, method, headers}, index).first->second;
             if (first != index) found.add(path, fmt::format("routes[{}] already matches the same requests", first));
         }
-        if (next.name.empty()) next.name = default_name(next, several_listeners);
+        if (next.name.empty())
+            next.name = default_name(next, several_listeners) + header_match_label(next, path, found);
         const std::size_t first = names.emplace(next.name, index).first->second;
         if (first != index) found.add(path, fmt::format("routes[{}] already has the same name", first));
     }
@@ -198,6 +206,7 @@ void check_consistency(policy& loaded, report& found) {
     check_registration(loaded, found);
     set_observed_limits_apart(loaded);
     check_identity(loaded, found);
+    check_header_routes(loaded, found);
     check_logged_headers(loaded, found);
 }
 

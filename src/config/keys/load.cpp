@@ -10,6 +10,7 @@
 #include "config/keys/consistency.hpp"
 #include "config/keys/keys.hpp"
 #include "config/keys/sockets.hpp"
+#include "config/keys/website_keys.hpp"
 #include "config/parse/document.hpp"
 #include "config/parse/text.hpp"
 
@@ -49,6 +50,12 @@ std::set<std::string> withheld_from(const dependency& supervised, const report& 
 }  // namespace
 
 policy load_file(const std::filesystem::path& file, unset_variables unset) {
+    policy loaded = load_without_pages(file, unset);
+    read_pages(loaded, file);
+    return loaded;
+}
+
+policy load_without_pages(const std::filesystem::path& file, unset_variables unset) {
     policy loaded = load_text(read_file(file), file.string(), unset);
     if (loaded.service.name.empty()) loaded.service.name = file.stem().string();
     loaded.service.file = std::filesystem::absolute(file);
@@ -61,6 +68,7 @@ policy load_file(const std::filesystem::path& file, unset_variables unset) {
          {&loaded.state_dir, &loaded.store.ca_file, &loaded.jwt.public_key_file, &loaded.jwt.ca_file}) {
         if (!path->empty()) *path = folder / *path;
     }
+    for (std::string* path : page_paths(loaded)) *path = folder / *path;
     anchor_paths(loaded.telemetry, folder);
     for (dependency& each : loaded.dependencies) {
         if (each.run) each.run->launch.folder = folder / each.run->launch.folder;

@@ -15,6 +15,8 @@ namespace seawall::config {
 enum class unset_variables { refused, allowed };
 
 policy load_file(const std::filesystem::path& file, unset_variables unset = unset_variables::refused);
+// The same, but the pages that it names are not read, and need not exist.
+policy load_without_pages(const std::filesystem::path& file, unset_variables unset = unset_variables::refused);
 
 // `name` stands for the file in messages.
 policy load_text(std::string_view text, const std::string& name = "policy",

@@ -49,6 +49,11 @@ private:
     }
 
     std::string in_route(const route& checked, std::size_t position) const {
+        for (const net::header& line : checked.match_headers) {
+            const std::string path = fmt::format("routes[{}].match_headers.{}", position, line.name);
+            if (lower_case(line.name) == header_ && found_.from_environment.contains(path))
+                return fmt::format("`{}` compares it with a value from the environment", path);
+        }
         std::string use;
         for (std::size_t index = 0; index < checked.priorities.size() && use.empty(); ++index) {
             use = in_condition(checked.priorities[index].when,

@@ -48,7 +48,8 @@ void check_fallback_protocols(const policy& loaded, const route& checked, const 
 void check_tcp_route(const policy& loaded, const route& checked, const std::string& path, report& found) {
     refuse_http_keys(path,
                      {"prefix", "host", "methods", "strip_prefix", "max_body", "idempotent", "cache", "collapse",
-                      "auth", "priorities", "retry.statuses", "failure_statuses"},
+                      "auth", "priorities", "retry.statuses", "failure_statuses", "match_headers", "cors",
+                      "response_headers", "error_page", "show_quota"},
                      found);
     if (!checked.cost.header.empty()) found.add(path + ".cost", "plain TCP has no header to read a cost from");
     if (needs_request(checked.share_by)) found.add(path + ".share_by", "plain TCP tells callers apart only by `ip`");
@@ -94,7 +95,7 @@ void check_route_protocol(policy& loaded, route& checked, const std::string& pat
     if (!is_tcp(loaded, checked.to)) {
         // Without a sound `to` and its endpoints, there is no telling whether it needs one.
         const dependency* target = find_named(loaded.dependencies, checked.to);
-        const bool known = target == nullptr ? !checked.queue.empty()
+        const bool known = target == nullptr ? !checked.queue.empty() || checked.respond.has_value()
                                              : target->endpoints.empty() || !target->endpoints.front().url.empty();
         if (known && checked.prefix.empty()) found.add(path + ".prefix", "`prefix` is required");
         return;

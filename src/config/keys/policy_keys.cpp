@@ -4,6 +4,7 @@
 
 #include "config/keys/http_bindings.hpp"
 #include "config/keys/keys.hpp"
+#include "config/keys/website_keys.hpp"
 #include "config/parse/text.hpp"
 
 namespace seawall::config {
@@ -148,6 +149,8 @@ binding policy_keys(policy& into, const defined_names& names) {
          "Announces this sidecar to Consul or Eureka while it is ready."},
         {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
         {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},
+        {"error_page", error_page_keys(into.error_page),
+         "What browsers get for Seawall's own answers: the built-in page, an HTML file, or with `false` JSON."},
         {"pressure", pressure_keys(into.pressure), "Refuses requests as Seawall itself runs out of room."},
         {"logs", log_keys(into.telemetry.logs, into.logged), "JSON logs of events and of requests."},
         {"traces", trace_keys(into.telemetry.traces), "Exports a span for each request, call and attempt."},

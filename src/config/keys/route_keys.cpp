@@ -9,6 +9,7 @@
 #include "config/keys/canary_keys.hpp"
 #include "config/keys/http_bindings.hpp"
 #include "config/keys/keys.hpp"
+#include "config/keys/website_keys.hpp"
 #include "config/parse/text.hpp"
 
 namespace seawall::config {
@@ -180,9 +181,19 @@ binding own_retry_keys(route& into) {
         .by_default("the dependency's");
 }
 
+void check_makes_no_call(const input& from) {
+    for (const char* name :
+         {"to", "queue", "fallback", "requires", "timeout", "idempotent", "stream", "cache", "collapse", "optional",
+          "retry", "failure_statuses", "canary", "strip_prefix", "share_by"}) {
+        if (from.has(name))
+            from.found().add(from.path_of(name), literal(name) + " cannot go with `respond`, which makes no call");
+    }
+}
+
 void check_destination(const input& from) {
+    if (from.has("respond")) return check_makes_no_call(from);
     if (!from.has("queue")) {
-        if (!from.has("to")) from.found().add(from.path_of("to"), "`to` is required, or else `queue`");
+        if (!from.has("to")) from.found().add(from.path_of("to"), "`to` is required, or else `queue` or `respond`");
         return;
     }
     for (const char* name : {"to", "fallback", "requires", "timeout", "idempotent", "stream", "cache", "collapse",
@@ -202,11 +213,14 @@ binding response_keys(static_response& into) {
     return section({
                        {"status", status_code(into.status, 200), "The answer's status."},
                        {"body", text(into.body), "Its body. Put JSON in quotes."},
+                       {"file", file_path(into.file), "Instead of `body`: a file of 128 KiB at most that holds it."},
                        {"headers", header_map(into.headers), "Its headers."},
                    })
         .then([&into](const input& from) {
             const bool bodiless = into.status == 204 || into.status == 205 || into.status == 304;
-            if (bodiless && !into.body.empty()) from.refuse("an answer with this status cannot have a body");
+            if (from.has("body") && from.has("file")) from.refuse("takes only one of `body` and `file`");
+            if (bodiless && (!into.body.empty() || from.has("file")))
+                from.refuse("an answer with this status cannot have a body");
         });
 }
 
@@ -216,17 +230,27 @@ binding route_keys(route& into, const defined_names& names) {
                    {"prefix", path_prefix(into.prefix, into.segments),
                     "Matches whole segments; `*` is any one segment. Required, except for plain TCP."},
                    {"to", name_from("dependencies", names.dependencies, into.to),
-                    "The dependency that answers. Required without `queue`."},
+                    "The dependency that answers. Required without `queue` or `respond`."},
                    {"queue", name_from("queues", names.queues, into.queue),
                     "Instead of `to`: always accepts now, and delivers later."},
+                   {"respond", fixed_answer_keys(into.respond),
+                    "Instead of `to`: gives a fixed answer, such as a maintenance page."},
                    {"canary", canary_keys(into.canary, names),
                     "Sends a share of callers to a new version, and rolls it back if it is clearly worse."},
                    {"name", route_name(into.name), "Its name in status and metrics."},
                    {"listener", name_from("listen", names.listeners, into.listener),
                     "The listener that it serves. Required if there are several."},
-                   {"host", host_name(into.host).by_default("any"), "Matches only requests for this host."},
+                   {"host", host_pattern(into.host).by_default("any"),
+                    "Matches only requests for this host. `*.example.com` is any host under that domain."},
+                   {"match_headers", matched_headers(into.match_headers),
+                    "Matches only requests with all of these headers. The value `*` is any."},
                    {"methods", method_list(into.methods), "Matches only these methods."},
                    {"strip_prefix", flag(into.strip_prefix), "Removes the prefix from the path that is sent on."},
+                   {"cors", cors_keys(into.cors),
+                    "Lets pages of other sites call it, and read Seawall's own answers too."},
+                   {"response_headers", response_header_keys(into.response_headers),
+                    "Changes the headers of all its answers."},
+                   {"error_page", own_error_page_keys(into.error_page), "Replaces the top-level `error_page`."},
                    {"max_body", size(into.max_body).by_default("`inbound.max_body`"), "The largest request body."},
                    {"timeout", period(into.timeout),
                     "Replaces the dependency's total timeout. If it is longer, it is the attempt timeout too."},
@@ -236,6 +260,8 @@ binding route_keys(route& into, const defined_names& names) {
                     "The statuses that count as failures."},
                    {"limits", limit_list(into, names),
                     "Quotas that must all admit a request. A refusal spends none of them."},
+                   {"show_quota", flag(into.show_quota),
+                    "Answers that pass its limits say what is left, in `RateLimit`."},
                    {"cost", either({large_count(into.cost.units, 1), header_source(into.cost.header)}),
                     "The quota units that a request spends."},
                    {"requires", name_list("dependencies", names.dependencies, into.required),

@@ -25,6 +25,7 @@
 #include "config/model/run_settings.hpp"
 #include "config/model/schedule_settings.hpp"
 #include "config/model/store_settings.hpp"
+#include "config/model/website_settings.hpp"
 #include "config/parse/position.hpp"
 #include "net/address.hpp"
 #include "net/message.hpp"
@@ -105,6 +106,7 @@ struct static_response {
     int status = 200;
     std::string body{};
     net::header_list headers{};  // never a framing or hop-by-hop header
+    std::string file{};          // load_file makes it absolute, and reads it into `body`
 };
 
 enum class audience { all, authenticated, anonymous };
@@ -300,12 +302,12 @@ struct route {
     std::string prefix{};                 // as written
     std::vector<std::string> segments{};  // of the prefix: percent-decoded, none empty; "*" is any one segment
     std::string listener{};               // always a listener's name
-    std::string host{};                   // in lower case, without a port; empty for any
+    std::string host{};                   // in lower case, without a port; may start with `*.`; empty for any
     std::vector<std::string> methods{};   // in upper case; empty for any
     bool strip_prefix = false;
     std::optional<std::uint64_t> max_body{};     // instead of the inbound one
     std::optional<duration> timeout{};           // instead of the dependency's total timeout
-    std::string to{};                            // with a `queue`, that queue's dependency
+    std::string to{};                            // with a `queue`, that queue's dependency; empty with `respond`
     std::string queue{};                         // if not empty, every request goes through it
     std::vector<std::string> limits{};           // no repeats, and no more than one quota_request takes
     std::vector<std::string> observed_limits{};  // those of the file's `limits` that only observe. They are not above
@@ -331,6 +333,14 @@ struct route {
     route_facts facts{};
     std::vector<waiver> waivers{};
     std::optional<canary_settings> canary{};
+
+    net::header_list match_headers{};      // the value `*` is any
+    std::vector<std::string> varies_by{};  // the headers that choose between this route and others
+    std::optional<static_response> respond{};
+    header_edits response_headers{};
+    std::optional<cors_settings> cors{};
+    std::optional<page_settings> error_page{};  // instead of the policy's
+    bool show_quota = false;
 };
 
 // What the request log holds only on request.
@@ -363,6 +373,7 @@ struct policy {
     std::vector<queue_settings> queues{};
     std::string state_dir = "seawall-state";  // load_file makes this, and the store's `ca_file`, absolute
     store_settings store{};
+    page_settings error_page{};
 
     // Where each key was written, by paths such as "dependencies.bank.retry" and "routes[0].to".
     std::map<std::string, position, std::less<>> positions{};

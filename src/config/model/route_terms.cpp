@@ -21,6 +21,15 @@ const std::vector<int>& retry_statuses(const route& on, const dependency& to) {
     return on.retry ? on.retry_statuses : to.retry_statuses;
 }
 
+net::header_list headers_to_reach(const route& on) {
+    net::header_list headers = on.match_headers;
+    for (net::header& line : headers) {
+        if (line.value == "*") line.value = "any";
+    }
+    if (!on.host.empty()) headers.push_back({"Host", on.host.starts_with('*') ? "any" + on.host.substr(1) : on.host});
+    return headers;
+}
+
 bool is_retry_status(const route& on, const dependency& to, int status) {
     return std::ranges::count(retry_statuses(on, to), status) > 0;
 }

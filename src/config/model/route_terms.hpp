@@ -16,6 +16,9 @@ duration attempt_timeout(const route& on, const dependency& to);
 const retry_options& retry_of(const route& on, const dependency& to);
 const std::vector<int>& retry_statuses(const route& on, const dependency& to);
 
+// For a tool: the Host and the other headers that a request needs to match the route.
+net::header_list headers_to_reach(const route& on);
+
 // Whether the status is one to retry. The retry's options, and whether a repeat is safe, then decide if it is.
 bool is_retry_status(const route& on, const dependency& to, int status);
 // Whether the status counts against the dependency.

@@ -197,7 +197,7 @@ private:
     std::vector<std::string> routes_that(const std::function<bool(const config::route&)>& test) const {
         std::vector<std::string> labels;
         for (const config::route& route : policy_.routes) {
-            if (test(route)) labels.push_back(home_.label_of(route));
+            if (!route.respond && test(route)) labels.push_back(home_.label_of(route));
         }
         return labels;
     }

@@ -55,7 +55,7 @@ void compare(subject owner, std::string key, double promise, double ceiling, con
 }
 
 void check_route_promise(const service& home, const config::route& route, double promise, findings& found) {
-    if (!route.queue.empty()) return;
+    if (!route.queue.empty() || route.respond) return;
     series needed;
     needed.add(home.link_to(route.to));
     for (const std::string& name : route.required) needed.add(home.link_to(name));

@@ -52,7 +52,16 @@ void check_choices(const config::policy& file, const options& chosen) {
 config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
     notes = scale_waits(policy);
     policy.workers = 1;
+    for (const auto& route : policy.routes) {
+        if (route.respond)
+            notes.push_back(fmt::format("The route {} gives a fixed answer, and has no guards to drill.", route.name));
+    }
+    std::erase_if(policy.routes, [](const config::route& route) { return route.respond.has_value(); });
+    if (policy.dependencies.empty())
+        throw std::invalid_argument{"the file has no dependencies, so there is nothing to drill"};
     for (auto& route : policy.routes) {
+        // The gates read Seawall's own headers.
+        route.response_headers = {};
         // Each call must reach the guards, and be answered for by them.
         route.cache.reset();
         route.collapse = false;

@@ -103,7 +103,7 @@ net::request request_for(const config::route& route) {
     for (const auto& segment : route.segments) url.segments().push_back(segment == "*" ? "any" : segment);
     net::request request{.target = std::string{url.buffer()}};
     if (!route.methods.empty() && std::ranges::count(route.methods, "GET") == 0) request.method = route.methods.front();
-    if (!route.host.empty()) request.headers.push_back({"Host", route.host});
+    request.headers = config::headers_to_reach(route);
     if (route.auth != config::auth_mode::none) sign_in(request);
     return request;
 }

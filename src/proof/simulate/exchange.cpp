@@ -66,6 +66,8 @@ void exchange::take(const route::step& next) {
             return finish(
                 {.status = static_cast<unsigned>(std::get<config::static_response>(next.fallback->action).status),
                  .fallback = true});
+        case action::give_fixed_answer:
+            return finish({.status = static_cast<unsigned>(state_.via->settings.respond->status)});
         case action::refuse_token: return finish(problem_reply(ending::bad_token));
         case action::refuse_quota: return refuse_quota(policy().limits[next.target]);
         case action::refuse: return finish(problem_reply(next.why, next.retry_after));

@@ -21,7 +21,8 @@ void place::plan_routes(std::uint64_t seed) {
     routers_.resize(settings.policy->listeners.size());
     for (const config::route& route : settings.policy->routes) plan_route(route);
     for (const route_plan& route : routes_) {
-        if (front == nullptr && replicas.front().links[route.to].own != nullptr) front = &route;
+        if (front == nullptr && !route.settings.respond && replicas.front().links[route.to].own != nullptr)
+            front = &route;
     }
     for (const errand& each : settings.calls)
         calls.push_back(&add_kind(each.request, each.listener, each.profile, each.amount));

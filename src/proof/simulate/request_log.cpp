@@ -131,6 +131,8 @@ private:
         last_ = std::max(last_, *time);
         const config::route* route = config::find_named(policy_.routes, text_at(*fields, "route"));
         if (route == nullptr && fields->contains("route")) ++strays_;
+        // These never meet a dependency.
+        if ((route != nullptr && route->respond) || text_at(*fields, "outcome") == "preflight") return;
         const auto kind = route != nullptr ? std::optional{count_request(*route, *fields)} : std::nullopt;
         for (const json::value& each : tries->get_array()) {
             if (!each.is_object()) continue;

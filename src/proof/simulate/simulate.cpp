@@ -216,6 +216,11 @@ private:
                                     file.service.name, each.name, each.endpoints.size()));
                 }
                 for (const config::route& each : file.routes) {
+                    if (each.respond) {
+                        findings_.notes.push_back(
+                            fmt::format("{}: the route {} gives a fixed answer, and is sent no traffic.",
+                                        file.service.name, each.name));
+                    }
                     if (!each.cache && !each.collapse) continue;
                     findings_.notes.push_back(fmt::format(
                         "{}: the route {} is simulated without `cache` and `collapse`.", file.service.name, each.name));

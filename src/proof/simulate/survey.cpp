@@ -7,6 +7,7 @@
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <fmt/core.h>
 
+#include "config/model/route_terms.hpp"
 #include "proof/evil/tuning.hpp"
 #include "proof/report/document.hpp"
 #include "proof/simulate/model.hpp"
@@ -37,7 +38,7 @@ const config::dependency& dependency_of(const config::policy& file, const config
 }
 
 bool is_inbound(const config::policy& file, const config::route& route) {
-    return dependency_of(file, route).facts.service == file.service.name;
+    return !route.respond && dependency_of(file, route).facts.service == file.service.name;
 }
 
 errand errand_for(const config::policy& file, const config::route& route, double amount) {
@@ -51,7 +52,7 @@ errand errand_for(const config::policy& file, const config::route& route, double
     if (!route.fallbacks.empty() && std::holds_alternative<config::queue_fallback>(route.fallbacks.front().action))
         made.request.method = "POST";
     if (!route.methods.empty()) made.request.method = route.methods.front();
-    if (!route.host.empty()) made.request.headers.push_back({"Host", route.host});
+    made.request.headers = config::headers_to_reach(route);
     made.request.headers.push_back({"Authorization", "Bearer given"});
     if (made.to->idempotency_key) made.request.headers.push_back({"Idempotency-Key", "given"});
     return made;
@@ -171,7 +172,7 @@ private:
         if (given_.log != nullptr) made_.load_source = "measured";
         std::size_t assumed = 0;
         for (const config::route& each : first_.routes) {
-            if (has_inbound && !is_inbound(first_, each)) continue;
+            if (each.respond || (has_inbound && !is_inbound(first_, each))) continue;
             const auto known = traffic_of(first_, each);
             const double amount = known ? *known : assumed_traffic(first_, each);
             if (amount > 0) add_errands(made_.load, first_, each, amount);
@@ -198,7 +199,7 @@ private:
 
         std::vector<errand>& calls = made_.sites[index].calls;
         for (const config::route& each : file.routes) {
-            if (is_inbound(file, each)) continue;
+            if (each.respond || is_inbound(file, each)) continue;
             const auto traffic = served > 0 ? traffic_of(file, each) : std::nullopt;
             const bool called_already = std::ranges::count(calls, &dependency_of(file, each), &errand::to) > 0;
             const double amount = traffic ? *traffic / served : called_already ? 0 : 1;

@@ -12,6 +12,7 @@
 
 #include "http/message.hpp"
 #include "net/message.hpp"
+#include "route/problem.hpp"
 
 namespace seawall::proxy {
 
@@ -24,6 +25,8 @@ struct shared_response {
     std::string cache_status{};
     // For a failure or a fallback: the time that the leader had. With more, a call might have gone better.
     duration failed_within = duration::max();
+    std::optional<route::problem> refusal{};  // if the answer is Seawall's own
+    bool is_page = false;                     // and was written for a browser
 };
 
 // Thread-safe. It holds one small record for each request that takes part.

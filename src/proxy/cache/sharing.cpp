@@ -168,7 +168,16 @@ void sharing::begin_response(unsigned status, std::string_view reason) {
     detachable_caller::begin_response(status, reason);
     // What a leader gets once its own deadline has passed says nothing to followers who have more time.
     if (seat_.follows() || loop_.now() >= original_.deadline) seat_.leave();
-    if (may_store_ || seat_.leads()) copy_ = std::make_shared<shared_response>(status);
+    if (!may_store_ && !seat_.leads()) return;
+    copy_ = std::make_shared<shared_response>(status);
+    copy_->refusal = refusal_;
+    copy_->is_page = is_page_;
+}
+
+// Without its names, which point into a plan that the followers may outlast.
+void sharing::note_refusal(const problem& why, bool as_page) {
+    refusal_ = problem{.reason = why.reason, .status = why.status, .retry_after = why.retry_after};
+    is_page_ = as_page;
 }
 
 void sharing::add_field(std::string_view name, std::string_view value) {
@@ -207,6 +216,7 @@ void sharing::judge_for_cache(const http::response_head& head) {
 
 void sharing::judge_for_followers(const http::response_head& head) {
     if (is_failure(head) && original_.deadline != never) copy_->failed_within = time_given_;
+    if (refusal_) return;
     const bool oversized = head.body.has_body && head.body.length > response_store::max_body;
     if (oversized || is_personal(head.fields) || varies_beyond_key(head.fields, via_.settings) ||
         route::is_stream(head))

@@ -40,6 +40,8 @@ public:
     // Puts the request back as it was. True if it had been changed.
     bool remove_validators();
     void note_not_modified();
+    // Before Seawall writes an answer of its own.
+    void note_refusal(const problem& why, bool as_page);
     // What is stored stays, whatever the response is.
     void store_nothing() { may_store_ = false; }
 
@@ -85,6 +87,8 @@ private:
     std::shared_ptr<shared_response> copy_;
     body_lease lease_;  // for the copy, while it is being made
     std::shared_ptr<cached_response> entry_;
+    std::optional<problem> refusal_;
+    bool is_page_ = false;
 };
 
 }  // namespace seawall::proxy

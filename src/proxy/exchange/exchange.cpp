@@ -5,6 +5,7 @@
 
 #include "proxy/cache/header_watch.hpp"
 #include "proxy/upstream/forwarding.hpp"
+#include "route/cors.hpp"
 
 namespace seawall::proxy {
 
@@ -151,8 +152,10 @@ void exchange::find_route() {
     const http::request_head& head = request_.head;
     const auto malformed = request_.interpret(caller().caller(), within.policy.trusted_proxies, home_.random);
     if (logging()) logging()->note_head(within.policy.logged, request_);
+    state_.out.offer_page(within.policy.error_page, home_.random);
     if (malformed) return refuse(*malformed);
     if (!within.queues.empty() && start_lookup()) return;
+    if (head.method == "OPTIONS" && answer_preflight()) return;
     const auto match = within.routers[caller().caller().listener].find(head, request_.target);
     if (!match && logging()) logging()->note_kind(route::unrouted_kind(head.method, request_.target));
     if (!match) return refuse({.reason = ending::no_route});
@@ -161,6 +164,12 @@ void exchange::find_route() {
     if (logging()) log_route();
     request_tally& tally = (*via().tallies)[home_.index];
     state_.out.count_in(tally, {tally, *via().waits, via().settings.stream});
+    const config::route& on = via().settings;
+    if (on.error_page) state_.out.offer_page(*on.error_page, home_.random);
+    if (on.idempotent == false) state_.out.note_unrepeatable();
+    // A preflight that comes this far asks about another route, for which this one's `cors` must not speak.
+    if (response_editor::is_needed(on))
+        start_editing(on, on.cors && !route::preflight_method(head) ? &*on.cors : nullptr);
     request_.stripped_path = via().settings.strip_prefix ? match->prefix_end : 0;
     request_.body.start(caller(), head.body, via().settings.max_body.value_or(within.policy.inbound.max_body));
     if (request_.body.fault()) return refuse(*request_.body.fault());
@@ -169,7 +178,8 @@ void exchange::find_route() {
         return refuse(*mistake);
     home_.untrusted_proxies.see(request_, via(), within.notices);
     if (via().headers) via().headers->see(request_, via().settings, within.notices);
-    if (forwards_left(head) == 0U) return refuse({.detail = "Max-Forwards is 0, and Seawall only forwards"});
+    if (!on.respond && forwards_left(head) == 0U)
+        return refuse({.detail = "Max-Forwards is 0, and Seawall only forwards"});
 
     const route::request_facts facts{.method = head.method,
                                      .has_key = !head.fields.only(http::known::idempotency_key).value_or("").empty(),
@@ -189,6 +199,13 @@ bool exchange::start_lookup() {
     if (asked == nullptr) return false;
 
     if (logging()) logging()->note_kind(route::unrouted_kind(request_.head.method, request_.target));
+    if (const config::route* on = route_for_lookup()) {
+        if (route::preflight_method(request_.head)) {
+            answer_preflight_for(*on);
+            return true;
+        }
+        start_editing(*on, &*on->cors);
+    }
     request_.body.start(caller(), {}, 0);
     if (request_.head.method != "GET" && request_.head.method != "HEAD") {
         refuse({.detail = "a message's state can only be read"});
@@ -213,6 +230,10 @@ void exchange::follow_lookup() {
 }
 
 void exchange::refuse(const problem& why, bool retried) {
+    const bool was_cut_short = state_.calling != nullptr && request_.body.fault();
+    if (was_cut_short || why.reason == ending::queue_unavailable || (state_.flow && state_.flow->may_have_acted()))
+        state_.out.note_may_have_acted();
+    if (state_.sharing) state_.sharing->note_refusal(why, state_.out.shows_page());
     state_.out.refuse(why, retried);
     end();
 }

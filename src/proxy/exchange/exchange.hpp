@@ -156,6 +156,12 @@ private:
     void start_replay(std::shared_ptr<const std::string> body, const std::optional<http::framing>& bodiless = {});
     void follow_replay(bool all_at_once = false);
 
+    // In exchange_cors.cpp: preflights, and the route's own headers.
+    bool answer_preflight();
+    void answer_preflight_for(const config::route& on);
+    const config::route* route_for_lookup() const;
+    void start_editing(const config::route& on, const config::cors_settings* cors);
+
     // In exchange_log.cpp: what the request log is told.
     void log_route();
     void log_own_refusal();
@@ -176,6 +182,7 @@ private:
     state state_;
 
     // These keep their memory from one request to the next.
+    response_editor editor_;
     request request_;
     std::string share_key_;
     std::string session_key_;

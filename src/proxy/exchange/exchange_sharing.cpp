@@ -97,6 +97,15 @@ void exchange::follow_leader() {
 
 void exchange::answer_as_leader_did(const std::shared_ptr<const shared_response>& shared) {
     state_.sharing->note_collapsed(*shared);
+    if (shared->refusal) {
+        state_.out.note_own_answer();
+        // Each visitor gets a page of their own, or all would come back in the same second.
+        if (shared->is_page || state_.out.shows_page()) {
+            state_.out.note_may_have_acted();
+            state_.out.refuse_as_collapsed(*shared->refusal);
+            return end();
+        }
+    }
     state_.out.begin(shared->status, ending::collapsed);
     for (const net::header& line : shared->fields) caller().add_field(line.name, line.value);
     start_replay({shared, &shared->body}, shared->framing.has_body ? std::nullopt : std::optional{shared->framing});

@@ -43,6 +43,7 @@ void exchange::take(const route_step& next) {
         case action::respond:
             state_.out.serve_page(std::get<config::static_response>(next.fallback->action));
             return end();
+        case action::give_fixed_answer: state_.out.give_fixed_answer(*via().settings.respond); return end();
         case action::refuse_token: state_.out.refuse_token(*request_.token_fault); return end();
         case action::refuse_quota:
             state_.out.refuse_quota(within.policy.limits[next.target], gate_.refusal());
@@ -112,6 +113,8 @@ void exchange::follow_limits() {
         return;
     }
     if (verdict) {
+        if (via().settings.show_quota && gate_.has_limits())
+            editor_.note_quota(gate_.limit_of(verdict).settings, verdict.remaining);
         charge_observed_limits();
         return proceed();
     }

@@ -24,6 +24,9 @@ public:
     quota poll(instant now);
     void reset();
 
+    // Whether any limit counts the request.
+    bool has_limits() const { return !limits_.empty(); }
+
     // After `poll` has refused.
     const quota& refusal() const { return last_; }
     const limit& limit_of(const quota& answer) const { return *limits_[answer.charge]; }

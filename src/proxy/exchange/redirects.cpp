@@ -35,6 +35,7 @@ bool leads_back(std::string_view path, const request& original, const answered_b
     http::request_head next;
     next.method = "GET";
     next.authority = original.head.authority;
+    for (const http::field& line : original.head.fields) next.fields.add(line);
     http::target target;
     if (target.assign(path.substr(0, path.find('#')))) return false;
     const auto match = source.routes.routers[original.caller->caller().listener].find(next, target);

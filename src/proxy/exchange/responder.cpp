@@ -37,7 +37,8 @@ void responder::open(unsigned status, std::string_view reason, unsigned meaning,
     ending_ = how;
     sent_error_ = meaning >= 500;
     const duration took = loop_->now() - original_->arrived;
-    tally_->count_response(meaning, took);
+    // A preflight says nothing of how well the route serves.
+    if (how != ending::preflight) tally_->count_response(meaning, took);
     wait_.answered(meaning, how, took - delay(), loop_->now());
     if (recorder_ != nullptr) recorder_->note_status(meaning);
     caller().begin_response(status, reason);
@@ -50,6 +51,7 @@ void responder::open(unsigned status, std::string_view reason, unsigned meaning,
 
 void responder::refuse(const problem& why, bool retried) {
     if (recorder_ != nullptr && !recorder_->has_detail()) recorder_->add_detail(why);
+    note_own_answer();
     begin(status_of(why), why.reason);
     if (retried) caller().add_field("Seawall-No-Retry", "?1");
     write(why);
@@ -57,6 +59,7 @@ void responder::refuse(const problem& why, bool retried) {
 
 void responder::refuse_token(identity::finding fault) {
     if (recorder_ != nullptr) recorder_->add_detail(explain(fault));
+    note_own_answer();
     begin(401, ending::bad_token);
     // RFC 6750 gives no error code to a caller who sent no token.
     caller().add_field("WWW-Authenticate",
@@ -65,6 +68,7 @@ void responder::refuse_token(identity::finding fault) {
 }
 
 void responder::refuse_quota(const config::limit& limit, const quota& refusal) {
+    note_own_answer();
     begin(limit.respond ? limit.respond->status : 429, ending::rate_limited);
     if (is_shared_by_all(limit)) tally_->count_detail(ending_detail::shared_limit);
     write_quota_fields(caller(), limit, refusal);
@@ -81,14 +85,33 @@ void responder::serve_page(const config::static_response& page) {
     write(page);
 }
 
+void responder::give_fixed_answer(const config::static_response& answer) {
+    begin(answer.status, ending::responded);
+    write(answer);
+}
+
+void responder::allow_preflight(const config::cors_settings& cors) {
+    note_own_answer();
+    open(204, http::reason_phrase(204), 204, ending::preflight, false);
+    write_preflight(caller(), cors, original_->head);
+}
+
+void responder::refuse_as_collapsed(const problem& why) {
+    begin(status_of(why), ending::collapsed);
+    write(why);
+}
+
 void responder::tell_stored(std::string_view queue, std::string_view id, ending how) {
+    note_own_answer();
     begin(202, how);
     const std::string name = boost::urls::encode(queue, boost::urls::unreserved_chars);
     caller().add_field("Location", fmt::format("/_seawall/queues/{}/{}", name, id));
+    if (shows_page()) return write_html(caller(), page_for(202, {}));
     write_private_json(fmt::format("{{\"id\":\"{}\"}}\n", id));
 }
 
 void responder::tell_progress(const message& stored) {
+    note_own_answer();
     begin(200, ending::message_state);
     write_private_json(boost::json::serialize(progress_json(stored, true)) + '\n');
 }
@@ -100,7 +123,24 @@ void responder::end(std::optional<ending> how) {
 }
 
 void responder::write(const problem& why) const {
-    (original_->grpc ? write_grpc_problem : write_problem)(caller(), why);
+    if (original_->grpc) return write_grpc_problem(caller(), why);
+    if (page_ != nullptr) caller().add_field("Vary", "Accept");
+    shows_page() ? write_problem_page(caller(), why, page_for(status_of(why), why)) : write_problem(caller(), why);
+}
+
+bool responder::shows_page() const {
+    return page_ != nullptr && !original_->grpc && route::is_navigation(original_->head.fields);
+}
+
+route::error_page responder::page_for(unsigned status, const problem& why) const {
+    const std::string_view method = original_->head.method;
+    const route::page_facts facts{.status = status,
+                                  .retry_after = why.retry_after,
+                                  .challenge = why.challenge,
+                                  .request_id = original_->id,
+                                  .is_read = is_repeatable_ && (method == "GET" || method == "HEAD"),
+                                  .may_have_acted = may_have_acted_};
+    return route::make_error_page(*page_, facts, random_->next());
 }
 
 void responder::write(const config::static_response& page) const {

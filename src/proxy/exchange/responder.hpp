@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "proxy/exchange/response_editor.hpp"
 #include "proxy/request/caller_wait.hpp"
 #include "proxy/request/own_answers.hpp"
 #include "proxy/request/request.hpp"
@@ -27,6 +28,21 @@ public:
     void note_delay(std::optional<duration> delay) { delay_ = delay; }
     duration delay() const { return delay_.value_or(duration{}); }
 
+    // Only once the request's head has been read. Until then, and with a page that is off, every caller gets JSON.
+    void offer_page(const config::page_settings& page, random_source& random) {
+        page_ = page.enabled ? &page : nullptr;
+        random_ = &random;
+    }
+    bool shows_page() const;
+    // For the page: the route says that not even a GET may be repeated; the request may have had its effect.
+    void note_unrepeatable() { is_repeatable_ = false; }
+    void note_may_have_acted() { may_have_acted_ = true; }
+    void edit_with(response_editor& editor) { editor_ = &editor; }
+    // The response to come is Seawall's own.
+    void note_own_answer() const {
+        if (editor_ != nullptr) editor_->note_own_answer();
+    }
+
     // The caller then writes the fields and the body.
     void begin(unsigned status, ending how, bool has_request_id = false);
     // `meaning` is what a gRPC status stands for, and otherwise the status.
@@ -37,6 +53,10 @@ public:
     void refuse_token(identity::finding fault);
     void refuse_quota(const config::limit& limit, const quota& refusal);
     void serve_page(const config::static_response& page);
+    void give_fixed_answer(const config::static_response& answer);
+    void allow_preflight(const config::cors_settings& cors);
+    // What another request's call ended in.
+    void refuse_as_collapsed(const problem& why);
     void tell_stored(std::string_view queue, std::string_view id, ending how);
     void tell_progress(const message& stored);
 
@@ -47,6 +67,7 @@ private:
     void open(unsigned status, std::string_view reason, unsigned meaning, ending how, bool has_request_id);
     void write(const problem& why) const;
     void write(const config::static_response& page) const;
+    route::error_page page_for(unsigned status, const problem& why) const;
     void write_private_json(std::string_view body) const;
     http::server_stream& caller() const { return *original_->caller; }
 
@@ -58,6 +79,11 @@ private:
     std::optional<duration> delay_;
     ending ending_ = ending::relayed;
     bool sent_error_ = false;
+    const config::page_settings* page_ = nullptr;
+    random_source* random_ = nullptr;
+    response_editor* editor_ = nullptr;
+    bool is_repeatable_ = true;
+    bool may_have_acted_ = false;
 };
 
 }  // namespace seawall::proxy

@@ -13,6 +13,10 @@ std::string answer_source(const config::route& on, const config::dependency& to)
     };
     add("route", on.name);
     add("prefix", on.prefix);
+    for (const net::header& line : on.match_headers) {
+        add("match", line.name);
+        add("value", line.value);
+    }
     add("strip_prefix", on.strip_prefix ? "yes" : "no");
     for (const std::string& name : on.ignore_headers) add("ignore", name);
 

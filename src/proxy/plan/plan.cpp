@@ -167,9 +167,18 @@ void plan::share_url_versions(const config::route& settings) {
     }
 }
 
+const dependency& plan::dependency_of(const config::route& settings) {
+    if (!settings.respond) return *named(dependencies, settings.to);
+    if (!no_dependency_) {
+        no_dependency_.emplace(dependency{{pipeline{"none", pipeline_options{}}, std::make_shared<std::atomic<int>>()},
+                                          route::wiring::no_dependency()});
+    }
+    return *no_dependency_;
+}
+
 live_route plan::make_route(const config::route& settings, std::size_t workers, const live_route* old) {
     live_route added{{settings, {policy, settings}},
-                     *named(dependencies, settings.to),
+                     dependency_of(settings),
                      old ? old->tallies : std::make_shared<tally_per_worker>(workers),
                      route::kind_namer{settings, policy, *shapes}};
     added.waits = old ? old->waits : std::make_shared<usual_waits>();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -117,6 +118,9 @@ private:
     void add_route(const config::route& settings, std::size_t workers, const plan* previous);
     void share_url_versions(const config::route& settings);
     void keep_records(const plan* previous, std::size_t workers);
+    const dependency& dependency_of(const config::route& settings);
+
+    std::optional<dependency> no_dependency_;  // the `to` of routes with a fixed answer. It is never called or shown
 };
 
 }  // namespace seawall::proxy

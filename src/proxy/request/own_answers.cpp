@@ -72,6 +72,23 @@ void write_problem(http::server_stream& caller, const problem& what) {
     write_whole_body(caller, {text.data(), text.size()});
 }
 
+void write_problem_page(http::server_stream& caller, const problem& what, const route::error_page& page) {
+    write_proxy_status(caller, what);
+    if (status_of(what) == 503)
+        caller.add_field("Retry-After", http::digits{whole_seconds(what.retry_after.value_or(duration{}))});
+    write_html(caller, page);
+}
+
+void write_html(http::server_stream& caller, const route::error_page& page) {
+    caller.add_field("Date", http::current_date());
+    caller.add_field("Content-Type", "text/html; charset=utf-8");
+    caller.add_field("Cache-Control", "no-store");
+    caller.add_field("X-Content-Type-Options", "nosniff");
+    // As a header it needs no script, and works for the policy's own page too.
+    if (page.reload_in) caller.add_field("Refresh", http::digits{*page.reload_in});
+    write_whole_body(caller, page.html);
+}
+
 void write_page(http::server_stream& caller, const config::static_response& page) {
     for (const net::header& line : page.headers) caller.add_field(line.name, line.value);
     if (!net::find_header(page.headers, "Date")) caller.add_field("Date", http::current_date());
@@ -82,7 +99,7 @@ void write_page(http::server_stream& caller, const config::static_response& page
 }
 
 // As in draft 10 of the IETF's RateLimit fields.
-void write_quota_fields(http::server_stream& caller, const config::limit& limit, const quota& refusal) {
+void write_quota_fields(http::server_stream& caller, const config::limit& limit, const quota& answer) {
     const std::string name = ascii_name(limit.name);
     const rate& allowed = limit.options.rate;
     // A window is whole seconds, so the quota of any other period is scaled to match.
@@ -91,16 +108,17 @@ void write_quota_fields(http::server_stream& caller, const config::limit& limit,
     caller.add_field("RateLimit-Policy",
                      fmt::format(R"("{}";q={:.0f};w={})", name, static_cast<double>(allowed.count) * periods, window));
 
-    std::string state = fmt::format(R"("{}";r={})", name, refusal.remaining);
-    if (refusal.retry_after) {
-        const std::uint64_t wait = whole_seconds(*refusal.retry_after);
+    std::string state = fmt::format(R"("{}";r={})", name, answer.remaining);
+    if (answer.retry_after) {
+        const std::uint64_t wait = whole_seconds(*answer.retry_after);
         state += fmt::format(";t={}", wait);
         if (!limit.respond || !net::find_header(limit.respond->headers, "Retry-After")) {
             caller.add_field("Retry-After", http::digits{wait});
         }
     }
     caller.add_field("RateLimit", state);
-    if (!limit.challenge.empty()) caller.add_field("Link", fmt::format(R"(<{}>; rel="challenge")", limit.challenge));
+    if (!answer && !limit.challenge.empty())
+        caller.add_field("Link", fmt::format(R"(<{}>; rel="challenge")", limit.challenge));
 }
 
 }  // namespace seawall::proxy
