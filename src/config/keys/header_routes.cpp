@@ -30,7 +30,8 @@ bool may_take_from(const route& first, const route& second) {
     for (std::size_t index = 0; index < second.segments.size(); ++index) {
         const std::string& mine = first.segments[index];
         const std::string& theirs = second.segments[index];
-        if (mine != theirs && mine != "*" && theirs != "*") return false;
+        // Many servers ignore the case of a path.
+        if (lower_case(mine) != lower_case(theirs) && mine != "*" && theirs != "*") return false;
     }
     const auto shares_a_method = [](const route& one, const route& other) {
         return std::ranges::any_of(one.methods, [&](const std::string& each) { return takes_method(other, each); });
@@ -56,9 +57,12 @@ bool is_way_round(const policy& loaded, const route& chosen, const route& guarde
     // Between these, the router lets the stricter one win.
     if (!guarded.match_headers.empty() && guarded.host == chosen.host && guarded.segments == chosen.segments)
         return false;
-    // Without the header, a longer prefix may take those requests all the same.
+    // Without the header, a longer prefix or a more exact host may take those requests all the same.
     return std::ranges::none_of(loaded.routes, [&](const route& between) {
-        return between.segments.size() > guarded.segments.size() && covers_route(between, chosen);
+        const bool comes_first = between.segments.size() == guarded.segments.size()
+                                     ? !covers_host(between.host, guarded.host)
+                                     : between.segments.size() > guarded.segments.size();
+        return comes_first && covers_route(between, chosen);
     });
 }
 

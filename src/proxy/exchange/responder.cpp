@@ -81,6 +81,7 @@ void responder::refuse_quota(const config::limit& limit, const quota& refusal) {
 }
 
 void responder::serve_page(const config::static_response& page) {
+    if (page.status >= 400) note_own_answer();
     begin(page.status, ending::fallback_respond);
     write(page);
 }
