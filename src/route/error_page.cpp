@@ -154,6 +154,13 @@ error_page make_error_page(const config::page_settings& settings, const page_fac
         rest.remove_prefix(found->at + found->size);
     }
     made.html += rest;
+    if (made.reload_in) {
+        // At a URL with a fragment, a Refresh header only scrolls.
+        made.html.insert(
+            std::min(made.html.rfind("</body>"), made.html.size()),
+            fmt::format("<script>setTimeout(() => location.href.includes('#') && location.reload(), {}000)</script>\n",
+                        *made.reload_in));
+    }
     return made;
 }
 

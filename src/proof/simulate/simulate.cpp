@@ -110,6 +110,10 @@ public:
         if (findings_.notes.size() > notes_so_far)
             findings_.caveats.emplace_back(
                 "Caching, collapsing, health checks and discovery are left out of the model.");
+        const auto is_fixed = [](const config::route& each) { return each.respond.has_value(); };
+        if (std::ranges::any_of(files_,
+                                [&](const config::policy& file) { return std::ranges::any_of(file.routes, is_fixed); }))
+            findings_.caveats.emplace_back("A route that gives a fixed answer has no traffic of its own in the model.");
         return std::move(findings_);
     }
 
@@ -216,11 +220,6 @@ private:
                                     file.service.name, each.name, each.endpoints.size()));
                 }
                 for (const config::route& each : file.routes) {
-                    if (each.respond) {
-                        findings_.notes.push_back(
-                            fmt::format("{}: the route {} gives a fixed answer, and is sent no traffic.",
-                                        file.service.name, each.name));
-                    }
                     if (!each.cache && !each.collapse) continue;
                     findings_.notes.push_back(fmt::format(
                         "{}: the route {} is simulated without `cache` and `collapse`.", file.service.name, each.name));

@@ -46,10 +46,10 @@ class Pages(Website):
     def test_only_a_navigation_gets_a_page(self) -> None:
         self.open(f"""dependencies: {{{DEAD}}}
                       routes: [{{prefix: /a, to: secret-db}}, {{prefix: /json, to: secret-db, error_page: false}}]""")
-        page = self.ask("/a", BROWSER | {"X-Request-Id": "<script>'x'"})
+        page = self.ask("/a", BROWSER | {"X-Request-Id": "<img>'x'"})
         self.assertEqual((page.status, page.headers["Content-Type"], page.headers["Cache-Control"], page.headers["Vary"]),
                          (502, "text/html; charset=utf-8", "no-store", "Accept"))
-        self.assertNotRegex(page.text, "secret-db|127.0.0.1|<script|{{|(?i:seawall)")
+        self.assertNotRegex(page.text, "secret-db|127.0.0.1|<img|{{|(?i:seawall)")
         for headers in [{}, {"Accept": "*/*"}, {"Accept": "application/json, text/html"}, {"Accept": "text/html;q=0"},
                         {"Accept": "text/html;q=0.5, */*"}, BROWSER | {"Sec-Fetch-Mode": "cors"},
                         BROWSER | {"X-Requested-With": "XMLHttpRequest"},
@@ -113,13 +113,13 @@ class Pages(Website):
         self.sidecar = Server(self, [SEAWALL, "run", "--watch", self.policy])
         self.port = int(self.sidecar.logged(r"listening on \S+:(\d+)")[1])
         page = self.ask("/", BROWSER | {"X-Request-Id": "a<{{title}}"})
-        self.assertEqual(page.text, "{502} {{ kept }} a&#60;{{title}}")
+        self.assertEqual(page.text.partition("<script>")[0], "{502} {{ kept }} a&#60;{{title}}")
         self.assertIn("Refresh", page.headers)
         file.write_text("new")
-        eventually(lambda: self.ask("/", BROWSER).text == "new")
+        eventually(lambda: self.ask("/", BROWSER).text.startswith("new"))
         file.unlink()
         self.sidecar.reload("busy.html cannot be read")
-        self.assertEqual(self.ask("/", BROWSER).text, "new")
+        self.assertRegex(self.ask("/", BROWSER).text, "^new")
 
 
 class Cors(Website):
