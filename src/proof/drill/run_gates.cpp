@@ -57,8 +57,6 @@ config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
             notes.push_back(fmt::format("The route {} gives a fixed answer, and has no guards to drill.", route.name));
     }
     std::erase_if(policy.routes, [](const config::route& route) { return route.respond.has_value(); });
-    if (policy.dependencies.empty())
-        throw std::invalid_argument{"the file has no dependencies, so there is nothing to drill"};
     for (auto& route : policy.routes) {
         // The gates read Seawall's own headers.
         route.response_headers = {};
