@@ -106,6 +106,7 @@ struct request_head {
     std::string_view authority;  // empty only in HTTP/1.0
     std::string_view version;    // as Via wants it: 1.1
     std::string_view upgrade;    // the protocols that it asks to switch to, if Seawall relays them
+    std::string_view scheme;     // if the request gave a whole URL, as one to a proxy does
     bool expects_continue = false;
     bool accepts_trailers = false;
     framing body;

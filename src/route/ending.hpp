@@ -36,6 +36,7 @@ enum class ending : std::uint8_t {
     bad_token,
     keys_unavailable,
     no_route,
+    destination_refused,
     no_message,
     key_reused,
     slow_request,

@@ -29,6 +29,7 @@ wording wording_of(ending reason) {
         case ending::bad_token: return {401, "http_request_denied", "the token is not valid"};
         case ending::keys_unavailable: return {503, "proxy_internal_error", "tokens cannot be verified"};
         case ending::no_route: return {404, "destination_not_found", "no route matches the request"};
+        case ending::destination_refused: return {403, "http_request_denied", "the destination is not allowed"};
         case ending::slow_request: return {408, "http_request_error", "the body stalled, or took too long"};
         case ending::too_large: return {413, "http_request_error", "the body exceeds max_body"};
         default: return {502, "http_protocol_error", "the response was not valid HTTP"};

@@ -130,6 +130,16 @@ std::optional<problem> request::interpret(const http::peer& from, std::span<cons
     return read_deadline();
 }
 
+std::optional<problem> request::aim_at(route::destination named) {
+    destination = std::make_shared<const route::destination>(std::move(named));
+    head.fields.remove(destination_field);
+    head.authority = destination->where.authority;
+    head.target = destination->target;
+    stripped_path = 0;
+    if (const auto mistake = target.assign(head.target)) return problem{.detail = *mistake};
+    return std::nullopt;
+}
+
 // X-Forwarded-For is read from the right, for as long as each hop was reported by a proxy that we trust.
 void request::identify_client(const http::peer& from, std::span<const config::network> trusted_proxies) {
     client_ = from.ip;

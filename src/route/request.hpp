@@ -17,6 +17,7 @@
 #include "http/stream.hpp"
 #include "http/target.hpp"
 #include "identity/token.hpp"
+#include "route/destination.hpp"
 #include "route/problem.hpp"
 
 namespace seawall::route {
@@ -33,6 +34,8 @@ struct request_findings {
     instant deadline = never;       // the caller's own
     std::uint64_t attempt = 1;      // of the layer before us
     std::size_t stripped_path = 0;  // how much of the path is not forwarded
+    // Set by `aim_at`. The head and the target then point into it.
+    std::shared_ptr<const route::destination> destination{};
 };
 
 class request : public request_findings {
@@ -43,6 +46,12 @@ public:
 
     // Sets `sign_in`, if this request or an earlier one on its connection used NTLM or Negotiate.
     void find_sign_in(const http::peer& from);
+
+    // Makes it a request for that URL, whatever it asked of Seawall. A call to a dependency with `destinations` needs
+    // this first. Returns what is wrong with the URL's path.
+    std::optional<problem> aim_at(route::destination named);
+    // Whose answer it asks for, in the key of a stored one.
+    std::string_view site() const { return destination ? destination->origin() : head.authority; }
 
     // The path as the dependency sees it.
     std::span<const http::segment> forwarded_segments() const;

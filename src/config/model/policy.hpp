@@ -19,6 +19,7 @@
 #include <seawall/telemetry_options.hpp>
 
 #include "config/model/admin_settings.hpp"
+#include "config/model/destination_settings.hpp"
 #include "config/model/facts.hpp"
 #include "config/model/jwt_settings.hpp"
 #include "config/model/register_settings.hpp"
@@ -138,6 +139,7 @@ struct endpoint {
     bool tcp = false;
     std::string server_name{};  // what its certificate must say, if the address was found under a name
     int weight = 1;
+    std::string query{};  // without its `?`. It may be a secret, so it is no part of `url`
 };
 
 enum class host_header { by_scheme, preserve, endpoint };
@@ -224,6 +226,8 @@ struct dependency {
     quarantine_settings quarantine{};
     std::optional<schedule_settings> fault_schedule{};  // the file's `faults.schedule`
     request_key hash_by{};                              // with `balance::hash`; global otherwise
+    // Each request names its own URL, and there are no `endpoints`.
+    std::optional<destination_settings> destinations{};
 
     bool is_dynamic() const { return discover || run; }
     bool may_find_https() const {
@@ -233,6 +237,7 @@ struct dependency {
     // For a tool that stands in for them. A discovered list is taken to have two.
     std::size_t assumed_endpoints() const {
         if (run) return run->replicas.least;
+        if (destinations) return 1;
         return discover && endpoints.empty() ? 2 : endpoints.size();
     }
 };

@@ -40,6 +40,8 @@ public:
     // Whether the dependency may have acted on the request.
     bool sent() const { return last_.sent; }
     bool retried() const { return last_.what == step::action::fail && last_.retried; }
+    // The dependency's, or with `destinations` those of the request's host. Valid from `start` until `reset`.
+    const pipeline& guards() const { return context_.terms.to->guards; }
     bool needed_a_retry() const { return context_.engine->retries() > 0; }
 
 private:
