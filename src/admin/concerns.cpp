@@ -44,7 +44,7 @@ bool explains(const concern& found, const config::route& route, cause why) {
 }
 
 void charge(concern& found, const std::string& route, const windows& seen, const assessment& judged) {
-    found.level = std::max(found.level, judged.level);
+    found.level = std::max(found.level, std::min(judged.level, found.at_worst));
     // What it costs now counts for far more than what it did.
     found.weight += 1000 * std::max(seen.latest.bad(), seen.streak.overdue) + seen.last_ten.bad();
     std::string shares = failure_shares(judged.evidence);
@@ -95,8 +95,9 @@ private:
         for (std::size_t index = 0; index < routes.size(); ++index)
             examine_route(taken_.policy->routes[index], routes[index], most_fail);
         examine_unrouted(unrouted, all, most_fail);
-        if (most_fail && !found_.empty())
-            std::ranges::max_element(found_, {}, &concern::weight)->level = health::failing;
+        if (!most_fail || found_.empty()) return;
+        concern& costliest = *std::ranges::max_element(found_, {}, &concern::weight);
+        costliest.level = costliest.at_worst;
     }
 
     void examine_route(const config::route& route, const windows& seen, bool most_fail) {

@@ -42,6 +42,7 @@ struct concern {
     std::vector<route_effect> effects{};
     std::uint64_t weight = 0;             // grows with the requests that it costs
     std::vector<std::string> also_for{};  // the names of those that were merged into it
+    health at_worst = health::failing;    // however badly the routes that it explains fare
 };
 
 // Worst first, and of those the one that costs most requests. Each is at least as bad as the routes that it explains,

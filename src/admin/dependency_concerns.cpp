@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "admin/concerns.hpp"
+#include "admin/destinations.hpp"
 #include "admin/phrases.hpp"
 
 namespace seawall::admin {
@@ -258,6 +259,11 @@ std::vector<concern> dependency_concerns(const snapshot& taken, std::size_t inde
     };
     if (status.injecting_faults) add(injected_faults(name));
     add(about_breaker(name, status.breaker, seen));
+    if (index < taken.destinations.size() && taken.destinations[index]) {
+        if (status.breaker.state == breaker_state::closed)
+            add(about_destinations(name, *taken.destinations[index], seen));
+        return found;
+    }
     if (status.breaker.state == breaker_state::closed) add(about_calls(name, status, seen));
     add(about_avoided(name, status.endpoints));
     add(about_endpoints(name, status.endpoints));

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "admin/canaries.hpp"
+#include "admin/destinations.hpp"
 #include "admin/snapshot.hpp"
 #include "core/seconds.hpp"
 #include "telemetry/guard_metrics.hpp"
@@ -131,6 +132,10 @@ std::string metrics_text(const snapshot& taken) {
     for (const auto& [name, status] : taken.dependencies) add_pipeline(out, label("dependency", name), status);
     for (std::size_t index = 0; index < taken.upkeep.size(); ++index)
         add_upkeep_metrics(out, label("dependency", taken.dependencies[index].name), taken.upkeep[index]);
+    for (std::size_t index = 0; index < taken.destinations.size(); ++index) {
+        if (const auto& hosts = taken.destinations[index])
+            add_destination_metrics(out, label("dependency", taken.dependencies[index].name), *hosts);
+    }
     for (const auto& [name, status] : taken.bulkheads)
         add_bulkhead(out, "shared_bulkhead", label("bulkhead", name), status);
     for (const auto& [name, status] : taken.limits) add_limit(out, label("limit", name), status);

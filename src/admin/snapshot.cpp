@@ -21,6 +21,13 @@ snapshot take_snapshot(const proxy::server& sidecar) {
     for (const pipeline& dependency : view.dependencies) {
         taken.dependencies.push_back({dependency.name(), dependency.status()});
         pipeline_status& status = taken.dependencies.back().status;
+        auto& hosts = taken.destinations.emplace_back();
+        if (const auto& table = view.hosts[taken.dependencies.size() - 1]) {
+            hosts = table->status(std::chrono::steady_clock::now());
+            status.counters = hosts->counters;
+            status.bulkhead.in_flight = hosts->in_flight;
+            status.bulkhead.waiting = hosts->waiting;
+        }
         telemetry::hide_secrets(status.endpoints);
         for (std::string& kind : status.breaker.cut_off) kind = telemetry::printable(kind, 256);
     }

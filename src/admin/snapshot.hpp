@@ -56,8 +56,9 @@ struct snapshot {
     std::vector<proxy::notice> notices{};
     std::vector<proxy::left_queue> left_behind{};  // without their handles
     std::vector<named<queue_stall>> stalls{};
-    std::vector<named<route::canary_status>> canaries{};  // by the route's name
-    bool can_reload = false;                              // the policy came from somewhere that can be read again
+    std::vector<named<route::canary_status>> canaries{};                    // by the route's name
+    std::vector<std::optional<proxy::destinations_status>> destinations{};  // of each dependency
+    bool can_reload = false;  // the policy came from somewhere that can be read again
 };
 
 snapshot take_snapshot(const proxy::server& sidecar);

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "admin/canaries.hpp"
+#include "admin/destinations.hpp"
 #include "admin/handlers.hpp"
 #include "admin/replies.hpp"
 #include "admin/snapshot.hpp"
@@ -192,6 +193,9 @@ json::object status_json(const snapshot& taken) {
     json::object dependencies = as_json(taken.dependencies);
     for (std::size_t index = 0; index < taken.upkeep.size(); ++index)
         add_upkeep(dependencies.at(taken.dependencies[index].name).as_object(), taken.upkeep[index]);
+    for (std::size_t index = 0; index < taken.destinations.size(); ++index)
+        dependencies.at(taken.dependencies[index].name).as_object()["destinations"] =
+            destinations_json(taken.destinations[index]);
     json::object canaries;
     for (const auto& [name, status] : taken.canaries) canaries[name] = canary_json(status);
     json::object left_behind;

@@ -26,6 +26,7 @@ fate fate_of(proxy::ending how, bool is_error) {
         case keys_unavailable:
         case queue_full:
         case no_route:
+        case destination_refused:
         case bad_request:
         case bad_token:
         case no_message:

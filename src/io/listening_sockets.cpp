@@ -14,6 +14,7 @@
 
 #include <fmt/core.h>
 
+#include "io/own_listeners.hpp"
 #include "io/socket.hpp"
 
 namespace seawall::io {
@@ -92,6 +93,7 @@ listening_socket listening_sockets::open(const std::string& name, const net::add
         listening_socket taken = std::move(*found);
         unused.erase(found);
         taken.name = name;
+        taken.noted = note_own_listener(taken.bound);
         return taken;
     }
 
@@ -116,8 +118,8 @@ listening_socket listening_sockets::open(const std::string& name, const net::add
     const int code = errno;
     share_port(0);
     if (!listens) throw std::system_error{code, std::system_category(), "cannot listen on " + wanted.text()};
-    address bound = bound_address(file);
-    return {std::move(file), name, std::move(bound)};
+    const address bound = bound_address(file);
+    return {.file = std::move(file), .name = name, .bound = bound, .noted = note_own_listener(bound)};
 }
 
 }  // namespace seawall::io

@@ -1,6 +1,7 @@
 // Opens the sockets that a process listens on, or finds them among those that it was started with.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct listening_socket {
     address bound{};     // with the port that the kernel chose, if 0 was asked for
     bool inherited = false;
     bool from_systemd = false;
+    std::shared_ptr<const address> noted{};  // for `is_own_listener`
 };
 
 class listening_sockets {

@@ -1,1 +1,1 @@
-seawall_library(route seawall_config_model seawall_http seawall_identity)
+seawall_library(route seawall_config_model seawall_http_client seawall_identity)

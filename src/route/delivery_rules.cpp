@@ -30,6 +30,7 @@ delivery judge_answer(unsigned status, const config::dependency& from, bool repe
 }
 
 delivery_result judge_silence(const problem& why, bool sent, bool repeatable) {
+    if (!sent && why.reason == ending::destination_refused) return delivery_result::rejected;
     if (sent) return repeatable ? delivery_result::unavailable : delivery_result::unconfirmed;
     return status_of(why) == 503 ? delivery_result::postponed : delivery_result::unavailable;
 }

@@ -109,6 +109,7 @@ std::optional<problem> request::interpret(const http::peer& from, std::span<cons
                                           random_source& random) {
     grpc = head.method == "POST" && is_grpc(head.fields);
     head.accepts_trailers |= grpc;
+    asks_for_tunnel = head.method == "CONNECT" && !head.authority.empty();
     find_or_make_id(random);
     identify_client(from, trusted_proxies);
     network_ = network_of(client_);

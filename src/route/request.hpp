@@ -30,6 +30,7 @@ struct request_findings {
     std::optional<identity::finding> token_fault{};  // why it gets 401, once its limits have counted it
     bool from_trusted_proxy = false;
     bool grpc = false;
+    bool asks_for_tunnel = false;   // by CONNECT, unlike a plain TCP connection that only passes for one
     std::uint64_t sign_in = 0;      // if not 0, it needs connections of its own, and its answers are for it alone
     instant deadline = never;       // the caller's own
     std::uint64_t attempt = 1;      // of the layer before us

@@ -4,6 +4,9 @@
 #include <string>
 #include <variant>
 
+#include <boost/crc.hpp>
+#include <fmt/core.h>
+
 #include "route/rules.hpp"
 
 namespace seawall::route {
@@ -33,6 +36,13 @@ bool leads_into(const wiring& via, std::size_t queue, auto holds) {
            std::ranges::any_of(via.limits, [&](std::size_t each) { return via.policy.limits[each].overflow == name; });
 }
 
+// Short, since a key's length is bounded, and the same in every process.
+std::string digest_of_origin(std::string_view origin) {
+    boost::crc_optimal<64, 0x42F0E1EBA9EA3693> sum;
+    sum.process_bytes(origin.data(), origin.size());
+    return fmt::format("{:016x}", sum.checksum());
+}
+
 }  // namespace
 
 // POSTs to a collection each add something of their own. In single file, one bad message would hold up all the rest,
@@ -42,13 +52,14 @@ bool write_commutes(const request& original, const wiring& via) {
     return original.head.method == "POST" && !(is_queued_only_at_times && ends_in_an_id(original.target));
 }
 
-// Mistaking two URLs for one costs only time, so the host and the query are left out.
+// Mistaking two URLs for one costs only time, so the query is left out, and the host unless it is a destination.
 ordering order_of(const request& original, const wiring& via) {
     constexpr std::size_t longest_key = 200;
     if (!is_write(original.head.method)) return {};
     std::string key = "/";
     for (const http::segment& part : original.forwarded_segments()) key.append(part.name) += '/';
     key.erase(0, key.size() - std::min(key.size(), longest_key));
+    if (original.destination) key.insert(0, digest_of_origin(original.destination->origin()));
     return {std::move(key), write_commutes(original, via)};
 }
 

@@ -42,6 +42,8 @@ struct context {
                                 settings().headers.set,
                                 timeout,
                                 max_body};
+        if (const std::string& query = from.settings.query; !query.empty())
+            made.target.append(target.find('?') == std::string::npos ? "?" : "&").append(query);
         aim(made.to, from.settings, settings().tls, current->tls.get());
         return made;
     }

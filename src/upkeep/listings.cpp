@@ -121,7 +121,7 @@ endpoint_list list_from_file(const config::discovery_settings& settings) {
         if (written.empty()) continue;
         const bool bare = net::parse_address(written).has_value();
         const auto parsed =
-            config::endpoint_at(bare ? settings.scheme + "://" + written + settings.base_path : written);
+            config::endpoint_at(bare ? settings.scheme + "://" + written + settings.base_path : written, true);
         if (!parsed) throw std::runtime_error{fmt::format("line {} is neither a URL nor HOST:PORT", number)};
         if (parsed->tcp != settings.finds_tcp())
             throw std::runtime_error{fmt::format("line {} mixes HTTP and plain TCP; see `scheme`", number)};

@@ -217,7 +217,8 @@ TEST(refused, dependency_mistakes) {
                        {"quorum: 2", "must not exceed the number of endpoints"},
                        {"endpoints: ['http://a', 'http://A:80/']", "endpoints[1]: this endpoint is listed twice"},
                        {"endpoints: 'http://a:65617'", "from 1 to 65535"},
-                       {"endpoints: 'http://a/?b'", "query"},
+                       {"endpoints: 'http://a/#b'", "fragment"},
+                       {"endpoints: 'tcp://a:1?b'", "a host and a port"},
                        {"endpoints: 'http://me:pw@a'", "cannot hold credentials"},
                    });
 }

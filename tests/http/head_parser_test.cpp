@@ -88,7 +88,8 @@ TEST_F(HeadParser, RefusesFieldsThatTwoParsersCouldReadDifferently) {
 TEST_F(HeadParser, RefusesMalformedRequestLinesAndHosts) {
     for (const std::string start :
          {"GET / HTTP/1.1", "GET / HTTP/2.0\r\nHost: x", "GET  / HTTP/1.1\r\nHost: x", "GET /a b HTTP/1.1\r\nHost: x",
-          "GET a HTTP/1.1\r\nHost: x", "GET * HTTP/1.1\r\nHost: x", "CONNECT x:1 HTTP/1.1\r\nHost: x",
+          "GET a HTTP/1.1\r\nHost: x", "GET * HTTP/1.1\r\nHost: x", "CONNECT x HTTP/1.1\r\nHost: x",
+          "CONNECT /x:1 HTTP/1.1\r\nHost: x", "CONNECT x:1 HTTP/1.1\r\nHost: x\r\nContent-Length: 1",
           "GET http://user@x/ HTTP/1.1\r\nHost: x", "GET http:/// HTTP/1.1\r\nHost: x", "GET / HTTP/1.1\r\nHost: x/y",
           "GET / HTTP/1.1\r\nHost: x:y", "GET / HTTP/1.1\r\nHost: [::1", "GET / HTTP/1.1\r\nHost: x, y",
           "POST / HTTP/1.0\r\nTransfer-Encoding: chunked"}) {

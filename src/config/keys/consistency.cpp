@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "config/keys/canary_keys.hpp"
+#include "config/keys/destination_keys.hpp"
 #include "config/keys/plain_tcp.hpp"
 #include "config/model/network.hpp"
 #include "config/parse/text.hpp"
@@ -47,7 +48,7 @@ void check_has_endpoints(const policy& loaded, const std::string& name, const st
     const dependency* target = find_named(loaded.dependencies, name);
     if (target == nullptr || target->assumed_endpoints() > 0) return;
     const std::string home = "dependencies." + name;
-    for (const char* key : {"", ".endpoints", ".discover", ".run"}) {
+    for (const char* key : {"", ".endpoints", ".destinations", ".discover", ".run"}) {
         if (found.is_faulty(home + key)) return;
     }
     found.add(path, fmt::format("the dependency {} has no `endpoints` to send to", quote(name)));
@@ -143,7 +144,7 @@ void set_observed_limits_apart(policy& loaded) {
 void check_tls(const policy& loaded, report& found) {
     for (const dependency& each : loaded.dependencies) {
         const std::string path = "dependencies." + each.name;
-        if (!each.tls.given || each.assumed_endpoints() == 0 || each.may_find_https() ||
+        if (!each.tls.given || each.destinations || each.assumed_endpoints() == 0 || each.may_find_https() ||
             std::ranges::any_of(each.endpoints, &endpoint::secure))
             continue;
         if (each.endpoints.size() != each.options.endpoints.size()) continue;
@@ -191,6 +192,7 @@ void check_consistency(policy& loaded, report& found) {
     check_addresses(loaded, found);
     check_tcp_dependencies(loaded, found);
     check_routes(loaded, found);
+    check_destinations(loaded, found);
     check_queues(loaded, found);
     check_upkeep(loaded, found);
     check_tls(loaded, found);

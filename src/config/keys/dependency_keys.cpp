@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "config/keys/destination_keys.hpp"
 #include "config/keys/http_bindings.hpp"
 #include "config/keys/keys.hpp"
 #include "config/parse/values.hpp"
@@ -249,8 +250,11 @@ binding dependency_keys(dependency& into, const defined_names& names) {
     pipeline_options& options = into.options;
     return section({
         {"endpoints", endpoint_list(into),
-         "`http://` or `https://` URLs, each with an optional base path, or `unix:PATH`. For plain TCP: `tcp://`, "
-         "`tls://` or `tcp+unix:PATH`. A route needs these, `discover` or `run`."},
+         "`http://` or `https://` URLs, each with an optional base path and query, or `unix:PATH`. For plain TCP: "
+         "`tcp://`, "
+         "`tls://` or `tcp+unix:PATH`. A route needs these, `destinations`, `discover` or `run`."},
+        {"destinations", destination_keys(into.destinations),
+         "Each request names its own URL, and each host has its own guards."},
         {"discover", discover_keys(into.discover), "Finds the endpoints, and follows their changes."},
         {"run", run_keys(into.run), "Starts the endpoints as child processes, and keeps them running."},
         {"quarantine", quarantine_keys(into.quarantine, names),
@@ -268,7 +272,8 @@ binding dependency_keys(dependency& into, const defined_names& names) {
                 {{"auto", http_version::automatic}, {"http1", http_version::http1}, {"http2", http_version::http2}}),
          "The version of HTTP. `auto` is HTTP/2 for gRPC, and where TLS offers it."},
         {"tls", client_tls_keys(into.tls), "How `https` endpoints are checked, and what they are shown."},
-        {"forwarded", flag(into.forwarded), "Whether to send `X-Forwarded-*`, `Via` and `Seawall-*` headers."},
+        {"forwarded", flag(into.forwarded).by_default("`true`; with `destinations`, `false`"),
+         "Whether to send `X-Forwarded-*`, `Via` and `Seawall-*` headers."},
         {"headers", header_keys(into.headers), "Changes to each request's headers."},
         {"idempotency_key", flag(into.idempotency_key),
          "It honours `Idempotency-Key`, so a keyed POST or PATCH may be repeated."},

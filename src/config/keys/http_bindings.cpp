@@ -71,10 +71,10 @@ std::string_view read_endpoint(std::string_view text, endpoint& into) {
     into.tcp = scheme == "tcp" || scheme == "tls";
     if (!into.secure && !into.tcp && scheme != "http")
         return "the URL must start with http:// or https://, or else tcp://, tls://, unix: or tcp+unix:";
-    if (into.tcp && (!url->has_port() || url->encoded_path().size() > 1))
+    if (into.tcp && (!url->has_port() || url->encoded_path().size() > 1 || url->has_query()))
         return "the URL of a TCP endpoint has a host and a port, and no path";
     if (url->has_userinfo()) return "the URL cannot hold credentials; set an Authorization header under `headers`";
-    if (url->has_query() || url->has_fragment()) return "the URL cannot have a query or a fragment";
+    if (url->has_fragment()) return "the URL cannot have a fragment";
 
     into.authority = lower_case(std::string{url->encoded_host_and_port()});
     const auto address =
@@ -85,6 +85,9 @@ std::string_view read_endpoint(std::string_view text, endpoint& into) {
     into.base_path = std::string{url->encoded_path()};
     while (into.base_path.ends_with('/')) into.base_path.pop_back();
     into.url = scheme + "://" + net::to_string(into.address) + into.base_path;
+    into.query = std::string{url->encoded_query()};
+    // Two endpoints may differ only in their keys, and a key that is replaced must not live on under the old name.
+    if (!into.query.empty()) into.url += fmt::format("#{:08x}", std::hash<std::string>{}(into.query) & 0xffffffffU);
     return {};
 }
 
@@ -154,7 +157,8 @@ binding media_type(std::string& into) {
                   });
 }
 
-std::optional<endpoint> endpoint_at(std::string_view url) {
+std::optional<endpoint> endpoint_at(std::string_view url, bool may_have_query) {
+    if (!may_have_query && url.find('?') != std::string_view::npos) return std::nullopt;
     endpoint parsed;
     return read_endpoint(url, parsed).empty() ? std::optional{parsed} : std::nullopt;
 }

@@ -10,7 +10,7 @@
 namespace seawall::config {
 
 // Nothing if an endpoint cannot have this URL.
-std::optional<endpoint> endpoint_at(std::string_view url);
+std::optional<endpoint> endpoint_at(std::string_view url, bool may_have_query = false);
 
 binding listen_address(net::address& into);
 // The same, or unix:PATH.

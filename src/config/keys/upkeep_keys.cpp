@@ -68,6 +68,7 @@ binding name_server(std::optional<net::address>& into) {
 binding registry_url(endpoint& into) {
     return endpoint_url(into).then([&into](const input& from) {
         if (!into.url.starts_with("http")) from.refuse("must be an HTTP URL");
+        if (!into.query.empty()) from.refuse("cannot have a query");
     });
 }
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace seawall::config {
@@ -21,12 +23,12 @@ struct destination_pattern {
     std::uint16_t first_port = 0;  // 0: only 80 and 443
     std::uint16_t last_port = 0;
 
+    std::pair<form, std::string_view> rank() const { return {is, name}; }
     bool operator==(const destination_pattern&) const = default;
 };
 
 struct destination_settings {
-    std::vector<destination_pattern> allow{};  // at least one
-    int max_hosts = 12000;
+    std::vector<destination_pattern> allow{};  // at least one, in order of `rank`
 
     bool operator==(const destination_settings&) const = default;
 };

@@ -139,7 +139,7 @@ struct endpoint {
     bool tcp = false;
     std::string server_name{};  // what its certificate must say, if the address was found under a name
     int weight = 1;
-    std::string query{};  // without its `?`. It may be a secret, so it is no part of `url`
+    std::string query{};  // without its `?`. It may be a secret, so `url` ends only in #DIGEST
 };
 
 enum class host_header { by_scheme, preserve, endpoint };

@@ -26,6 +26,7 @@ struct destination {
     tls::client_context* tls = nullptr;
     std::string_view server_name{};  // what the certificate must be for
     std::uint64_t owner = 0;         // if not 0, the connection is never again lent to another owner
+    bool one_of_many = false;        // of any number of peers, so few of their connections are kept
 };
 
 // Only for one that has `tls`.

@@ -14,6 +14,7 @@ void dialer::start(const io::host& host, reuse policy, instant deadline) {
     alternative_ = 0;
     moves_ = 0;
     error_ = 0;
+    barred_ = false;
 }
 
 progress dialer::advance(stream_ptr<client_stream>& stream, instant now) {
@@ -27,6 +28,12 @@ progress dialer::advance(stream_ptr<client_stream>& stream, instant now) {
                 return progress::wait;
             }
             if (!choice_.ip) return progress::broken;
+            if (may_dial && !may_dial(*choice_.ip)) {
+                barred_ = true;
+                if (choice_.last) return progress::broken;
+                ++alternative_;
+                continue;
+            }
             // An address that swallows packets must leave time for the next one.
             wake_at_ = choice_.last ? deadline_ : now + (deadline_ - now) / 2;
             to.peer.ip = *choice_.ip;

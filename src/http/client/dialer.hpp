@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,8 @@ public:
 
     // Set before `start`, but for its IP address, which is one of the host's.
     destination to;
+    // If it is set, only the addresses that it accepts get a connection, whether new or pooled.
+    std::function<bool(const io::ip_address&)> may_dial;
 
     // `host` must outlive the dialling.
     void start(const io::host& host, reuse policy, instant deadline);
@@ -35,6 +38,8 @@ public:
     std::string cause() const;
     // An errno; 0 if the name has no address.
     int error() const { return error_; }
+    // The host has addresses, and `may_dial` accepted none.
+    bool all_barred() const { return barred_ && error_ == 0 && !choice_.pending; }
     // This process has run out of something, which says nothing about the host.
     bool our_fault() const { return error_ == EMFILE || error_ == ENFILE; }
 
@@ -49,6 +54,7 @@ private:
     int moves_ = 0;
     io::host::choice choice_;
     int error_ = 0;
+    bool barred_ = false;
     tls::failure handshake_;
 };
 

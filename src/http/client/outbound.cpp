@@ -12,6 +12,7 @@ class outbound::connection final : public http1_stream<client_stream>, public en
 public:
     connection(outbound& owner, const destination& where) : http1_stream{owner.loop_, where.peer}, owner_{owner} {
         key = owner.wanted_;
+        one_of_many_ = where.one_of_many;
         negotiates_ = where.tls != nullptr && where.protocol == protocol::negotiated;
         if (where.tls != nullptr) socket_.secure(tls_session_for(where));
     }
@@ -25,6 +26,8 @@ public:
     bool may_close_unannounced() const {
         return !announced_ && owner_.loop_.now() - socket_.last_activity() > safe_idle_time;
     }
+
+    bool is_one_of_many() const { return one_of_many_; }
 
     void begin_reuse() {
         timer_.cancel();
@@ -104,7 +107,7 @@ private:
         }
         if (user_ != nullptr) return user_->on_ready();
         if (still_usable(false)) return;
-        owner_.idle_.erase(owner_.idle_.iterator_to(*this));
+        owner_.remove_idle(*this);
         delete this;
     }
 
@@ -122,6 +125,12 @@ private:
         socket_.input.clear();
         timer_.set(idle_until_);
         owner_.idle_.insert(*this);
+        if (!one_of_many_) return;
+        owner_.idle_of_many_.push_back(*this);
+        if (owner_.idle_of_many_.size() <= max_idle_of_many) return;
+        auto& oldest = static_cast<connection&>(owner_.idle_of_many_.front());
+        owner_.remove_idle(oldest);
+        delete &oldest;
     }
 
     outbound& owner_;
@@ -131,6 +140,7 @@ private:
     const instant opened_ = owner_.loop_.now();
     instant retire_at_ = instant::max();
     bool head_request_ = false;
+    bool one_of_many_ = false;
     bool reused_ = false;
     bool heard_ = false;
     bool announced_ = false;  // the peer has said how long it keeps an idle connection
@@ -139,6 +149,7 @@ private:
 };
 
 outbound::~outbound() {
+    idle_of_many_.clear();
     idle_.clear_and_dispose([](entry* idle) { delete static_cast<connection*>(idle); });
 }
 
@@ -172,8 +183,13 @@ outbound::connection* outbound::take_idle(const pool_key& key, reuse policy) {
     if (after == idle_.begin() || std::prev(after)->key != key) return nullptr;
     auto& newest = static_cast<connection&>(*std::prev(after));
     if (policy == reuse::checked && newest.may_close_unannounced()) return nullptr;
-    idle_.erase(idle_.iterator_to(newest));
+    remove_idle(newest);
     return &newest;
+}
+
+void outbound::remove_idle(connection& idle) {
+    idle_.erase(idle_.iterator_to(idle));
+    if (idle.is_one_of_many()) idle_of_many_.erase(idle_of_many_.iterator_to(idle));
 }
 
 }  // namespace seawall::http

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 
 #include "http/client/destination.hpp"
@@ -21,6 +22,7 @@ enum class reuse {
 class outbound {
 public:
     static constexpr std::size_t max_idle = 4096;
+    static constexpr std::size_t max_idle_of_many = 256;  // of those, the ones whose peer is `one_of_many`
     // Shorter than the five seconds after which common servers close, so that we are the side that does.
     static constexpr duration max_idle_time = std::chrono::seconds{4};
     // Some close after as little as a second without saying so, and a request that crosses the close is lost.
@@ -36,7 +38,7 @@ public:
 
 private:
     class connection;
-    struct entry : boost::intrusive::set_base_hook<> {
+    struct entry : boost::intrusive::set_base_hook<>, boost::intrusive::list_base_hook<> {
         pool_key key;
     };
     struct key_of {
@@ -45,9 +47,11 @@ private:
     };
 
     connection* take_idle(const pool_key& key, reuse policy);
+    void remove_idle(connection& idle);
 
     io::loop& loop_;
     boost::intrusive::multiset<entry, boost::intrusive::key_of_value<key_of>> idle_;
+    boost::intrusive::list<entry> idle_of_many_;  // the oldest first
     http2_pool shared_{loop_};
     pool_key wanted_;  // kept for the memory of its strings
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include <boost/beast/http/basic_parser.hpp>
 
@@ -169,10 +170,20 @@ bool split_absolute_form(request_head& head) {
     if (!starts_with_ignoring_case(head.target, "http://") && !starts_with_ignoring_case(head.target, "https://")) {
         return false;
     }
+    head.scheme = head.target.substr(0, head.target.find(':'));
     const std::string_view rest = head.target.substr(head.target.find("//") + 2);
     head.authority = rest.substr(0, rest.find_first_of("/?"));
     head.target = rest.substr(head.authority.size());
     return is_authority(head.authority);
+}
+
+// The target of a CONNECT is HOST:PORT, and what follows its head is the tunnel's (RFC 9110, section 9.3.6).
+bool split_authority_form(request_head& head) {
+    head.authority = std::exchange(head.target, "/");
+    head.upgrade = {};
+    const std::size_t colon = head.authority.rfind(':');
+    return !head.body.has_body && is_authority(head.authority) && colon != std::string_view::npos &&
+           parse_number(head.authority.substr(colon + 1)).has_value();
 }
 
 // A switch to more HTTP would carry further requests past every route and guard.
@@ -220,6 +231,7 @@ parsed_head head_parser::parse(std::string_view input, std::size_t max_size, req
     head.method = parser.method;
     head.target = parser.target;
     head.authority = parser.host;
+    head.scheme = {};
     head.version = version_of(parsed);
     head.accepts_trailers = parser.accepts_trailers;
     head.body.length = parser.length();
@@ -232,7 +244,7 @@ parsed_head head_parser::parse(std::string_view input, std::size_t max_size, req
     if (parser.lengths > 1) return refusal("Content-Length is repeated");
     if (parser.hosts > 1 || (parser.hosts == 0 && !parsed.http_1_0)) return refusal("there must be exactly one Host");
     if (!parser.host.empty() && !is_authority(parser.host)) return refusal("Host is malformed");
-    if (head.method == "CONNECT") return refusal("CONNECT is not supported");
+    if (head.method == "CONNECT" && !split_authority_form(head)) return refusal("CONNECT takes HOST:PORT, and no body");
     if (!head.target.starts_with('/') && !(head.target == "*" && head.method == "OPTIONS") &&
         !split_absolute_form(head)) {
         return refusal("the request target is malformed");

@@ -114,6 +114,7 @@ std::string_view incoming_block::read(request_head& head, bool ends) {
         if (line.id == known::content_length) head.body.length = parse_number(line.value);
     });
     head.version = "2";
+    head.scheme = {};
     head.body.has_body = !ends && head.body.length != 0U;
     head.expects_continue &= head.body.has_body;
     // In HTTP/1.1, servers want to be told that these have no body.
@@ -122,7 +123,7 @@ std::string_view incoming_block::read(request_head& head, bool ends) {
 
     if (!host.empty() && !equals_ignoring_case(host, head.authority)) return "Host differs from :authority";
     if (!is_authority(head.authority)) return "Host is malformed";
-    if (head.method == "CONNECT") return "CONNECT is not supported";
+    if (head.method == "CONNECT") return "CONNECT needs HTTP/1.1";
     if (!head.target.starts_with('/') && !(head.target == "*" && head.method == "OPTIONS"))
         return "the request target is malformed";
     return {};

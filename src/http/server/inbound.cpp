@@ -69,7 +69,8 @@ public:
 
     void begin_response(unsigned status, std::string_view reason) override {
         status_ = status;
-        write_status_line(status, reason);
+        // Whatever the tunnel, Seawall knows it by 101. A CONNECT's caller knows it by 200.
+        connect_&& status == 101 ? write_status_line(200, "Connection established") : write_status_line(status, reason);
     }
 
     void close_afterwards() override {
@@ -161,6 +162,9 @@ private:
         socket_.input.trim();
         decoder_.start(head.body, parsed.chunked);
         awaits_continue_ = head.expects_continue;
+        // If it is refused, what it has sent ahead must not be read as a request.
+        connect_ = head.method == "CONNECT";
+        if (connect_) close_afterwards();
         owner_.handler_.on_request(stream_ptr<server_stream>{this}, head);
         return true;
     }
@@ -254,6 +258,7 @@ private:
     phase phase_ = phase::reading_head;
     bool http_1_0_ = false;
     bool head_request_ = false;
+    bool connect_ = false;
     bool awaits_continue_ = false;
     bool must_linger_ = false;
     bool evicted_ = false;

@@ -40,6 +40,8 @@ inline constexpr rule fallback_cycle{"fallback-cycle", high, low};
 inline constexpr rule unsafe_queue{"unsafe-queue", high, high};
 inline constexpr rule queue_cannot_drain{"queue-cannot-drain", high, low};
 inline constexpr rule no_limit{"no-limit", medium, medium};
+inline constexpr rule open_proxy{"open-proxy", high, high};
+inline constexpr rule secret_to_any_host{"secret-to-any-host", high, high};
 inline constexpr rule no_alerts{"no-alerts", medium, high};
 inline constexpr rule unused_waiver{"unused-waiver", low, low};
 inline constexpr rule retries_multiply{"retries-multiply", high, medium, true};
@@ -49,12 +51,12 @@ inline constexpr rule shared_dependency{"shared-dependency", high, low, true};
 inline constexpr rule call_cycle{"call-cycle", high, medium, true};
 inline constexpr rule sla_inversion{"sla-inversion", medium, high, true};
 
-inline constexpr std::array all{&unsafe_retry,     &unjittered_retry, &unbudgeted_retry,    &long_retry_wait,
-                                &retry_cannot_fit, &no_breaker,       &breaker_cannot_trip, &no_fallback,
-                                &dead_fallback,    &fallback_cycle,   &unsafe_queue,        &queue_cannot_drain,
-                                &no_limit,         &no_alerts,        &unused_waiver,       &retries_multiply,
-                                &inner_timeout,    &over_capacity,    &shared_dependency,   &call_cycle,
-                                &sla_inversion,    &broken_path,      &shared_slots};
+inline constexpr std::array all{
+    &unsafe_retry,     &unjittered_retry,    &unbudgeted_retry, &long_retry_wait,   &retry_cannot_fit,
+    &no_breaker,       &breaker_cannot_trip, &no_fallback,      &dead_fallback,     &fallback_cycle,
+    &unsafe_queue,     &queue_cannot_drain,  &no_limit,         &no_alerts,         &unused_waiver,
+    &retries_multiply, &inner_timeout,       &over_capacity,    &shared_dependency, &call_cycle,
+    &sla_inversion,    &broken_path,         &shared_slots,     &open_proxy,        &secret_to_any_host};
 }  // namespace rules
 
 // A dependency, a route, a queue or a whole file: something that can hold a waiver.
@@ -92,6 +94,7 @@ findings lint(const service_graph& services);
 void check_retries(const link& call, findings& found);
 void check_breaker(const link& call, findings& found);
 void check_spread(const link& call, findings& found);
+void check_destinations(const link& call, findings& found);
 void check_routes(const service& home, findings& found);
 void check_queues(const service& home, findings& found);
 void check_promises(const service& home, findings& found);

@@ -114,6 +114,7 @@ findings lint(const service_graph& services) {
             check_retries(call, found);
             check_breaker(call, found);
             check_spread(call, found);
+            check_destinations(call, found);
         }
         check_routes(home, found);
         check_queues(home, found);

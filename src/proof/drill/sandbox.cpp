@@ -101,6 +101,8 @@ void fix_endpoints(config::dependency& dependency) {
     const std::string base_path = dependency.discover ? dependency.discover->base_path : "";
     dependency.endpoints.resize(dependency.assumed_endpoints(), {.base_path = base_path});
     dependency.discover.reset();
+    // Every host has the same guards, so one stand-in shows what each gets.
+    dependency.destinations.reset();
 }
 
 sandbox::sandbox(const config::policy& policy, const launcher& launch, evil::server_options servers,

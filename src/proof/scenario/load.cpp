@@ -66,7 +66,8 @@ binding socket_address(std::optional<net::address>& into) {
 binding target_url(std::optional<net::address>& into) {
     const auto draft = std::make_shared<config::endpoint>();
     return config::endpoint_url(*draft).then([&into, draft](const input& from) {
-        if (!draft->base_path.empty()) from.refuse("cannot have a path; each entry of `load` gives its own");
+        if (!draft->base_path.empty() || !draft->query.empty())
+            from.refuse("cannot have a path; each entry of `load` gives its own");
         into = draft->address;
     });
 }

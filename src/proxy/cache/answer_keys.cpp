@@ -83,7 +83,7 @@ std::string same_get_key(const request& original, const config::route& on, std::
 
     // No part can hold a line break, so no two requests can run together into one key.
     std::string key =
-        fmt::format("{}\n{}\n{}{}", source_id, head.authority, original.target.path(), original.target.query());
+        fmt::format("{}\n{}\n{}{}", source_id, original.site(), original.target.path(), original.target.query());
     append_key_fields(key, original, [&on](std::string_view name) { return is_harmless(name, on); });
     return key;
 }

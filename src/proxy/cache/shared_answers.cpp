@@ -57,7 +57,7 @@ std::string variant_of(std::string_view vary, const request& original, const con
 
 std::string index_key(const request& original) {
     std::string url = "//";
-    for (const char letter : original.head.authority) url += http::to_lower(letter);
+    for (const char letter : original.site()) url += http::to_lower(letter);
     return url.append(original.target.path()).append(original.target.query());
 }
 

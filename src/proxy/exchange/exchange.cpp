@@ -153,8 +153,9 @@ void exchange::find_route() {
     if (logging()) logging()->note_head(within.policy.logged, request_);
     if (malformed) return refuse(*malformed);
     if (!within.queues.empty() && start_lookup()) return;
-    const auto match = within.routers[caller().caller().listener].find(head, request_.target);
+    const auto match = match_route();
     if (!match && logging()) logging()->note_kind(route::unrouted_kind(head.method, request_.target));
+    if (!match && request_.asks_for_tunnel) return refuse({.detail = "CONNECT needs a route at / to `destinations`"});
     if (!match) return refuse({.reason = ending::no_route});
 
     state_.via = state_.matched = &within.routes[match->route];
@@ -164,6 +165,7 @@ void exchange::find_route() {
     request_.stripped_path = via().settings.strip_prefix ? match->prefix_end : 0;
     request_.body.start(caller(), head.body, via().settings.max_body.value_or(within.policy.inbound.max_body));
     if (request_.body.fault()) return refuse(*request_.body.fault());
+    if (const auto refused = via().to.hosts ? take_destination() : std::nullopt) return refuse(*refused);
     if (request_.grpc && via().wired.queue) return refuse({.detail = "a gRPC call cannot be queued", .status = 404});
     if (const auto mistake = via().wired.may_queue && !request_.grpc ? prepare_for_queue(request_) : std::nullopt)
         return refuse(*mistake);

@@ -97,7 +97,8 @@ private:
     waker make_waker() override;
     instant now() const override { return home_.loop.now(); }
     bool meets(const config::condition& when, std::string_view reason) const override {
-        return request_.meets(when, reason);
+        // No fallback can stand in for a tunnel.
+        return (reason.empty() || !request_.asks_for_tunnel) && request_.meets(when, reason);
     }
     bool can_send_body_again() const override { return request_.body.replayable(); }
     std::optional<refusal> breaker_refusal(std::size_t dependency) const override;
@@ -155,6 +156,10 @@ private:
     void serve_stale(const config::stale_fallback& rule, bool may_ask_store = true);
     void start_replay(std::shared_ptr<const std::string> body, const std::optional<http::framing>& bodiless = {});
     void follow_replay(bool all_at_once = false);
+
+    // In exchange_destination.cpp: a request that names its own URL.
+    std::optional<route::router::match> match_route() const;
+    std::optional<problem> take_destination();
 
     // In exchange_log.cpp: what the request log is told.
     void log_route();

@@ -7,6 +7,7 @@ namespace seawall::proxy {
 
 // A call names its kind again. Logging must not change what the guards learn of paths, but a queue's route has none.
 void exchange::log_route() {
+    if (via().to.hosts) return logging()->note_kind(request_.head.method);
     const std::optional<instant> learned_at = via().wired.queue ? std::optional{now()} : std::nullopt;
     logging()->note_kind(via().kinds.name(request_.head.method, request_.target, request_.grpc, learned_at, kind_));
 }

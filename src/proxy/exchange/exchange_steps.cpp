@@ -94,6 +94,8 @@ void exchange::follow_token() {
     }
     if (found == finding::no_keys) return refuse({.reason = ending::keys_unavailable, .detail = explain(*found)});
     if (!request_.token && !state_.flow->accepts_without_token(found != finding::missing)) request_.token_fault = found;
+    // The token was for Seawall, and a third party could use it.
+    if (request_.destination && found != finding::missing) request_.head.fields.remove(http::known::authorization);
     proceed();
 }
 
@@ -229,7 +231,10 @@ void exchange::start_call(call& which, const dependency& to, bool drop_credentia
     options.deadline = request_.deadline;  // a background refresh has none
     options.priority = request_.priority_on(via().settings);
     options.retry = via().retry.get();
-    options.kind = via().kinds.name(request_.head.method, request_.target, request_.grpc, now(), kind_);
+    // `take_destination` has named it.
+    options.kind = request_.destination
+                       ? kind_
+                       : via().kinds.name(request_.head.method, request_.target, request_.grpc, now(), kind_);
     if (logging()) logging()->note_kind(options.kind);
     state_.out.wait().set_kind(options.kind);
     if (to.settings.options.balance == balance::hash)
@@ -263,6 +268,8 @@ void exchange::follow_call() {
         return relay_response_of(running);
     }
     if (logging()) logging()->add_detail(running.cause());
+    if (request_.destination && !has_response && running.failure().reason == ending::destination_refused)
+        return refuse(running.failure());
     take(state_.flow->failed({.sent = running.sent(),
                               .has_response = has_response,
                               .why = has_response ? ending::relayed : running.failure().reason,
@@ -293,7 +300,7 @@ void exchange::relay_response_of(const call& answered) {
                              is_primary ? ending::relayed : ending::fallback_to);
     for (const http::field& line : head.fields) {
         const auto moved =
-            names_a_url(line)
+            names_a_url(line) && !request_.destination
                 ? as_seen_by_caller(line, request_, {*state_.within, via(), source.settings(), source.where()})
                 : std::nullopt;
         caller().add_field(line.name, moved ? std::string_view{*moved} : line.value);
@@ -308,11 +315,13 @@ void exchange::relay_response_of(const call& answered) {
 }
 
 void exchange::open_tunnel(attempt& source) {
-    caller().add_field("Connection", "Upgrade");
-    caller().add_field("Upgrade", source.head().upgrade);
+    if (!source.is_tcp()) {
+        caller().add_field("Connection", "Upgrade");
+        caller().add_field("Upgrade", source.head().upgrade);
+    }
     caller().end_head({});
     caller().flush();
-    const bool proven = !source.settings().tcp || via().settings.stream;
+    const bool proven = !source.is_tcp() || via().settings.stream;
     tunnel_.emplace(*caller().bare_socket(), source, proven, now());
     state_.at = phase::tunnel;
 }

@@ -77,7 +77,8 @@ certificate_set::certificate_set(const config::policy& policy, const std::shared
             fingerprint};
     };
     for (const config::dependency& each : policy.dependencies) {
-        if (each.tls.given || each.may_find_https() || std::ranges::any_of(each.endpoints, &config::endpoint::secure))
+        if (each.tls.given || each.destinations || each.may_find_https() ||
+            std::ranges::any_of(each.endpoints, &config::endpoint::secure))
             add_client(each.name, each.tls, each.name);
         if (!each.discover || !each.discover->registry.secure) continue;
         const bool consul = each.discover->from == config::discovery_settings::source::consul;

@@ -69,7 +69,10 @@ const endpoint* dependency::find_endpoint(std::string_view url, std::size_t like
 plan::plan(config::policy loaded, const plan_environment& options, std::size_t workers, const plan* previous,
            const std::vector<std::shared_ptr<durable_queue>>& stored,
            std::shared_ptr<const certificate_set> certificates)
-    : policy{std::move(loaded)}, tls{std::move(certificates)}, routers(policy.listeners.size()) {
+    : policy{std::move(loaded)},
+      tls{std::move(certificates)},
+      routers(policy.listeners.size()),
+      proxy_routers(routers.size()) {
     pressure = previous ? previous->pressure : std::make_shared<pressure_guard>();
     pressure->reconfigure(policy.pressure);
     std::random_device entropy;
@@ -139,6 +142,10 @@ void plan::add_dependency(const config::dependency& settings, const plan_environ
     added.registry_tls = tls->of_dependency(settings.name + "/registry");
     added.optional_work = old ? old->optional_work : std::make_shared<brownout>();
     added.versions = old ? old->versions : std::make_shared<url_versions>();
+    if (settings.destinations) {
+        added.hosts = old && old->hosts ? old->hosts : std::make_shared<host_table>(added.guards, options.names);
+        added.hosts->follow_reload();
+    }
     if (old) added.listed = old->listed;
     if (!added.listed && (settings.health || settings.is_dynamic()))
         added.listed = std::make_shared<upkeep::directory>();
@@ -194,7 +201,9 @@ void plan::add_route(const config::route& settings, std::size_t workers, const p
         other.waits = added.waits;
         added.canary_side = std::make_shared<const live_route>(std::move(other));
     }
-    routers[route::position_of(policy.listeners, settings.listener)].add(settings, routes.size());
+    const std::size_t entrance = route::position_of(policy.listeners, settings.listener);
+    routers[entrance].add(settings, routes.size());
+    if (added.to.hosts) proxy_routers[entrance].add(settings, routes.size());
     routes.push_back(std::move(added));
 }
 

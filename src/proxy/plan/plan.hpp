@@ -18,6 +18,7 @@
 #include "fleet/answer_link.hpp"
 #include "proxy/cache/cached_route.hpp"
 #include "proxy/plan/certificates.hpp"
+#include "proxy/plan/host_table.hpp"
 #include "proxy/plan/limited_keys.hpp"
 #include "proxy/request/notices.hpp"
 #include "proxy/request/statistics.hpp"
@@ -40,7 +41,8 @@ struct dependency : upkeep::live_dependency {
     std::shared_ptr<brownout> optional_work{};
     std::shared_ptr<tally_per_worker> tallies{};  // only the latency of attempts
     std::shared_ptr<url_versions> versions{};
-    upkeep::lease on_replicas{};  // with `run`: a request under this plan may yet call them
+    upkeep::lease on_replicas{};          // with `run`: a request under this plan may yet call them
+    std::shared_ptr<host_table> hosts{};  // with `destinations`
 
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;
@@ -108,7 +110,8 @@ public:
     std::vector<dependency> dependencies;
     std::vector<message_queue> queues;
     std::vector<live_route> routes;
-    std::vector<route::router> routers;  // one for each listener
+    std::vector<route::router> routers;        // one for each listener
+    std::vector<route::router> proxy_routers;  // the same, of only the routes to `destinations`
     mutable notice_board notices;
 
 private:

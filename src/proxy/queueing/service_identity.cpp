@@ -21,7 +21,9 @@ using fleet::short_digest;
 std::vector<std::string> sources_of(const config::dependency& called) {
     std::vector<std::string> sources;
     sources.reserve(called.endpoints.size() + 2);
-    for (const config::endpoint& each : called.endpoints) sources.push_back(each.url);
+    // Without the digest of its query: a new key does not make it another service.
+    for (const config::endpoint& each : called.endpoints)
+        sources.push_back(each.query.empty() ? each.url : each.url.substr(0, each.url.rfind('#')));
     if (const auto& found = called.discover)
         sources.push_back(fmt::format("{} {} {} {}", found->name, found->port, found->tag, found->base_path));
     if (called.run)

@@ -11,7 +11,8 @@ namespace seawall::proxy {
 
 std::string url_without_query(const route::request& original) {
     std::string url;
-    for (const char letter : http::host_of(original.head.authority)) url += http::to_lower(letter);
+    for (const char letter : original.destination ? original.site() : http::host_of(original.head.authority))
+        url += http::to_lower(letter);
     for (const http::segment& each : original.forwarded_segments()) url.append("/").append(each.name);
     return url;
 }

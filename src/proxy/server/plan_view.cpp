@@ -33,6 +33,7 @@ server_view view_of(const std::shared_ptr<const plan>& now) {
     for (const dependency& each : now->dependencies) seen.brownouts.push_back(each.optional_work);
     for (const dependency& each : now->dependencies) seen.streams.push_back(*each.open_streams);
     for (const dependency& each : now->dependencies) seen.upkeep.push_back(upkeep_of(each));
+    for (const dependency& each : now->dependencies) seen.hosts.push_back(each.hosts);
     for (const limit& each : now->limits) seen.limits.push_back({each.settings.name, each.limiter});
     for (const message_queue& each : now->queues) seen.queues.push_back(each.stored);
     for (const live_route& each : now->routes) seen.routes.push_back(sum_of(*each.tallies));

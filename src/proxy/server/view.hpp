@@ -15,6 +15,7 @@
 #include "config/model/guards.hpp"
 #include "fleet/link_status.hpp"
 #include "identity/status.hpp"
+#include "proxy/plan/host_table.hpp"
 #include "proxy/plan/limited_keys.hpp"
 #include "proxy/plan/tls_status.hpp"
 #include "proxy/queueing/left_queue.hpp"
@@ -43,6 +44,7 @@ struct server_view {
     std::vector<std::shared_ptr<const brownout>> brownouts;  // of each dependency
     std::vector<request_counts> attempts;                    // likewise; only their latency
     std::vector<int> streams;                                // likewise: those that are open, tunnels included
+    std::vector<std::shared_ptr<const host_table>> hosts;    // likewise; null without `destinations`
     std::vector<limit> limits;
     std::vector<std::shared_ptr<limited_keys>> most_limited;  // by each limit
     std::vector<shared_bulkhead> bulkheads;

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "io/own_listeners.hpp"
 #include "proxy/request/failures.hpp"
 #include "proxy/request/grpc_answers.hpp"
 #include "proxy/upstream/forwarding.hpp"
@@ -21,11 +22,18 @@ constexpr int max_resends = 16;
 
 http::protocol protocol_for(const config::dependency& to, const request& original) {
     using enum http::protocol;
+    if (original.asks_for_tunnel) return none;
     const http::protocol written = upkeep::protocol_of(to);
     if (written != none && !original.head.upgrade.empty()) return http1;
     if (written != negotiated) return written;
-    return original.grpc ? http2 : original.sign_in != 0 ? http1 : negotiated;
+    // An HTTP/2 connection is large and stays long, which does not suit thousands of hosts.
+    return original.grpc ? http2 : original.sign_in != 0 || to.destinations ? http1 : negotiated;
 }
+
+constexpr problem address_barred{
+    .reason = ending::destination_refused,
+    .detail = "the destination's address is Seawall's own, or is not public and destinations.allow does not list it",
+    .proxy_error = "destination_ip_prohibited"};
 
 problem not_connected(const http::dial_failure& why) {
     return {.reason = ending::connect_failed, .detail = why.detail, .proxy_error = why.proxy_error};
@@ -43,7 +51,8 @@ void attempt::start(const step& order) {
     order_ = order;
     open_in_engine_ = true;
     stage_ = stage::connecting;
-    endpoint_ = call_.terms.to->find_endpoint(order.endpoint, order.endpoint_index);
+    endpoint_ =
+        call_.host ? &call_.host->endpoint() : call_.terms.to->find_endpoint(order.endpoint, order.endpoint_index);
     if (endpoint_ == nullptr && call_.terms.to->listed) {
         listed_ = call_.terms.to->listed->find(order.endpoint);
         endpoint_ = listed_.where.get();
@@ -62,12 +71,29 @@ void attempt::start(const step& order) {
 }
 
 void attempt::dial(http::reuse policy) {
-    if (settings().tcp) policy = http::reuse::never;
+    if (is_tcp()) policy = http::reuse::never;
     http::destination& to = dialer_.to;
     to.protocol = protocol_for(settings(), call_.original);
     to.owner = to.protocol == http::protocol::http1 ? call_.original.sign_in : 0;
     upkeep::aim(to, endpoint_->settings, settings().tls, call_.terms.to->tls.get());
+    to.one_of_many = call_.host.has_value();
+    dialer_.may_dial = nullptr;
+    if (call_.host) dialer_.may_dial = [this](const io::ip_address& ip) { return may_dial(ip); };
     dialer_.start(endpoint_->host, policy, now() + settings().timeout.connect);
+}
+
+bool attempt::may_dial(const io::ip_address& ip) const {
+    return route::may_dial(ip, where(), *settings().destinations) && !io::is_own_listener(ip, where().address.port);
+}
+
+void attempt::vouch() {
+    call_.engine->vouch(now());
+    if (call_.host) call_.host->note_success(now());
+}
+
+void attempt::report_failure() {
+    report_closed({.verdict = verdict::failure});
+    if (call_.host) call_.host->note_failure(now());
 }
 
 void attempt::advance() {
@@ -124,11 +150,12 @@ void attempt::reset() {
 
 void attempt::connect() {
     const progress state = dialer_.advance(stream_, now());
+    if (state == progress::broken && dialer_.all_barred()) return fail(address_barred, nobodys_fault);
     if (state == progress::broken)
         fail(not_connected(dialer_.failure()), dialer_.our_fault() ? nobodys_fault : transport_failure);
     if (state != progress::done) return;
     stream_->keep_up(settings().connections.keep_alive, settings().connections.max_age);
-    if (settings().tcp) return accept_connection();
+    if (is_tcp()) return accept_connection();
     send_head();
 }
 

@@ -41,6 +41,7 @@ struct call_context {
     io::observer& observer;
     request& original;
     call_terms terms{};
+    std::optional<host_table::lease> host{};  // with `destinations`
     std::optional<execution> engine{};
     telemetry::call_recorder* recorder = nullptr;  // the engine owns it
     std::span<const std::unique_ptr<attempt>> started{};
@@ -93,12 +94,13 @@ public:
     void time_out_body();
 
     // An event stream or an upgrade: its head is its verdict, however it ends.
-    bool is_judged_by_head() const { return counts_as_stream_ && !awaits_status_ && !settings().tcp; }
+    bool is_judged_by_head() const { return counts_as_stream_ && !awaits_status_ && !is_tcp(); }
+    bool is_tcp() const { return settings().tcp || call_.original.asks_for_tunnel; }
 
     // These are for a tunnel, which follows a 101. A TCP connection holds its slot, and is judged as it goes.
     io::socket& bare_socket() const { return *stream_->bare_socket(); }
-    void vouch() { call_.engine->vouch(now()); }
-    void report_failure() { report_closed({.verdict = verdict::failure}); }
+    void vouch();
+    void report_failure();
     const config::dependency& settings() const { return call_.terms.to->settings; }
     const config::route& route() const { return *call_.terms.route; }
 
@@ -107,6 +109,7 @@ private:
     static constexpr std::size_t commit_size = std::size_t{64} * 1024;
 
     void dial(http::reuse policy);
+    bool may_dial(const io::ip_address& ip) const;
     void connect();
     void send_head();
     void send_body();

@@ -104,7 +104,7 @@ void attempt::open_stream() {
     }
     stage_ = stage::answered;
     call_.engine->answered(id(), judged_, now());
-    if (!settings().tcp) call_.engine->give_slot_back(id(), now());
+    if (!is_tcp()) call_.engine->give_slot_back(id(), now());
 }
 
 void attempt::hold_body() {

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/assert.hpp"
+
 namespace seawall::proxy {
 
 void call::start(const call_terms& terms, instant since, waker_source& wakers) {
@@ -13,7 +15,18 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     const bool upgrade = !context_.original.head.upgrade.empty();
     call_options& options = context_.terms.options;
     if (upgrade && terms.to->settings.options.quorum > 1) options.idempotent = options.keyed = false;
-    context_.engine.emplace(terms.to->guards, options, since, wakers);
+    const pipeline* chosen = &terms.to->guards;
+    if (terms.to->hosts) {
+        SEAWALL_ASSERT(context_.original.destination != nullptr);
+        began_ = context_.loop.now();
+        context_.host.emplace(*terms.to->hosts, context_.original.destination->where, began_);
+        // A table of kinds would triple a host's memory.
+        options.kind = {};
+        // The dependency's own breaker is open only when it is forced, which holds for every host.
+        if (!chosen->breaker().peek(began_)) chosen = &context_.host->guards();
+    }
+    context_.engine.emplace(*chosen, options, since, wakers);
+    if (context_.original.asks_for_tunnel) context_.engine->forbid_hedges();
     context_.engine->excuse_late_answers();
     if (upgrade) context_.engine->forbid_hedges();
     if (terms.recorder == nullptr) return;
@@ -27,6 +40,7 @@ call::state call::advance() {
     if (context_.original.body.fault()) return state::running;
     carry_out();
     if (last_.what == step::action::wait) return state::running;
+    if (context_.host) tell_host();
     if (last_.what != step::action::deliver) return state::failed;
     if (attempt* winner = find(last_.attempt); winner->is_judged_by_head()) winner->vouch();
     return state::delivered;
@@ -49,6 +63,17 @@ void call::carry_out() {
     }
 }
 
+// A tunnel tells it later, by its first byte.
+void call::tell_host() {
+    const instant now = context_.loop.now();
+    if (last_.what != step::action::deliver) {
+        if (failure().reason != ending::destination_refused) context_.host->note_failure(now);
+        return;
+    }
+    if (needed_a_retry() || find(last_.attempt)->head().status == 429) context_.host->note_trouble(now);
+    if (!context_.original.asks_for_tunnel) context_.host->note_success(now);
+}
+
 instant call::wake_at() const {
     instant wake = last_.until;
     for (const auto& running : started()) wake = std::min(wake, running->wake_at());
@@ -57,7 +82,10 @@ instant call::wake_at() const {
 
 void call::cancel() {
     if (!context_.engine || last_.what != step::action::wait) return;
-    context_.engine->cancel(context_.loop.now());
+    const instant now = context_.loop.now();
+    // Callers often leave a host that hangs before any timeout ends their call.
+    if (context_.host && now - began_ >= std::chrono::seconds{1}) context_.host->note_failure(now);
+    context_.engine->cancel(now);
     carry_out();
 }
 
@@ -68,6 +96,7 @@ void call::reset() {
     if (attempts_.size() > attempts_kept) attempts_.resize(attempts_kept);
     context_.started = {};
     context_.engine.reset();
+    context_.host.reset();
     context_.recorder = nullptr;
     last_ = {};
 }

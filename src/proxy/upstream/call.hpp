@@ -41,7 +41,7 @@ public:
     bool sent() const { return last_.sent; }
     bool retried() const { return last_.what == step::action::fail && last_.retried; }
     // The dependency's, or with `destinations` those of the request's host. Valid from `start` until `reset`.
-    const pipeline& guards() const { return context_.terms.to->guards; }
+    const pipeline& guards() const { return context_.host ? context_.host->guards() : context_.terms.to->guards; }
     bool needed_a_retry() const { return context_.engine->retries() > 0; }
 
 private:
@@ -49,10 +49,12 @@ private:
     attempt* find(attempt_id id) const;
     attempt* last_word() const;
     void carry_out();
+    void tell_host();
 
     call_context context_;
     std::vector<std::unique_ptr<attempt>> attempts_;
     step last_;
+    instant began_;
 };
 
 }  // namespace seawall::proxy

@@ -45,16 +45,29 @@ private:
         text_ = what_.where.base_path;
         if (rest.empty() ? text_.empty() : rest[0] != '/') text_ += '/';
         text_ += rest;
-        if (!what_.drop_credentials) return text_.append(target.query());
-        append_without_credentials(target.query());
+        if (!what_.drop_credentials && what_.where.query.empty()) return text_.append(target.query());
+        append_merged_query(target.query());
         return text_;
     }
 
-    void append_without_credentials(std::string_view query) {
+    bool endpoint_sets(std::string_view parameter) const {
+        const std::string_view name = http::take_item(parameter, '=');
+        for (std::string_view own = what_.where.query; !own.empty();) {
+            std::string_view each = http::take_item(own, '&');
+            if (http::take_item(each, '=') == name) return true;
+        }
+        return false;
+    }
+
+    // The endpoint's parameters come first, and replace the request's of the same name.
+    void append_merged_query(std::string_view query) {
         char separator = '?';
+        if (!what_.where.query.empty()) text_.append(1, std::exchange(separator, '&')).append(what_.where.query);
         for (query.remove_prefix(query.empty() ? 0 : 1); !query.empty();) {
-            const std::string_view parameter = http::take_item(query, '&');
-            if (route::is_credential_parameter(parameter)) continue;
+            const std::string_view parameter = query.substr(0, query.find('&'));
+            query.remove_prefix(std::min(parameter.size() + 1, query.size()));
+            if (endpoint_sets(parameter) || (what_.drop_credentials && route::is_credential_parameter(parameter)))
+                continue;
             text_.append(1, std::exchange(separator, '&')).append(parameter);
         }
     }
@@ -62,6 +75,7 @@ private:
     bool passes_as_it_is(const http::field& line) const {
         using enum http::known;
         if (what_.drop_credentials && route::is_credential(line.name)) return false;
+        if (what_.original.destination && stays_at_home(line.name)) return false;
         switch (line.id) {
             case grpc_timeout:
             case seawall_attempt:
@@ -81,6 +95,11 @@ private:
                                                http::starts_with_ignoring_case(line.name, "Seawall-") ||
                                                http::equals_ignoring_case(line.name, "Forwarded"));
         }
+    }
+
+    bool stays_at_home(std::string_view name) const {
+        return http::starts_with_ignoring_case(name, "Proxy-") ||
+               (!what_.to.forwarded && route::is_client_address(name));
     }
 
     void add_forwarding_fields() {

@@ -15,6 +15,12 @@ REQUIRED = "waive: {broken-path: Required}"
 WINDOWED = f"breaker: {{failure_rate: 50%}}, {REQUIRED}"
 FIXED = "bulkhead: {concurrent: 1024}"
 OK = "fallback: [{respond: {status: 200}}]"
+PUBLIC = "listen: '0.0.0.0:8080'"
+SECRET = "headers: {set: {X-Api-Key: a}}"
+
+
+def outward(allow, dep="", top=""):
+    return policy(f"endpoints: null, destinations: {{allow: [{allow}]}}, {dep}", top=top)
 
 
 def queued(queue="", dep=KEYED, route="", top=""):
@@ -137,6 +143,9 @@ CASES = [
      policy("bulkhead: {within: all}", "limits: null", "bulkheads: {all: {concurrent: 30}}"), policy(route="limits: null")),
     ("unused-waiver", "dependencies.bank.waive.broken-path", "Remove it",
      policy("waive: {broken-path: Required}"), policy("breaker: {failures: 3}, waive: {broken-path: Required}")),
+    ("open-proxy", "routes[0].auth", "any public host", outward("'*'", top=PUBLIC), outward("'*'")),
+    ("open-proxy", "routes[0].auth", "the listed addresses", outward("10.0.0.0/8", top=PUBLIC), outward("a.example", top=PUBLIC)),
+    ("secret-to-any-host", "dependencies.bank.headers.set", "`X-Api-Key`", outward("'*'", SECRET), outward("a.example", SECRET)),
     ("no-alerts", "alerts", "1 dependency", policy(top="alerts: null"), policy()),
     ("unused-waiver", "dependencies.bank.waive.no-breaker", "Remove it",
      policy("waive: {no-breaker: It is local}"), policy("breaker: false, waive: {no-breaker: It is local}")),
