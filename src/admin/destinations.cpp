@@ -25,7 +25,7 @@ boost::json::value destinations_json(const std::optional<proxy::destinations_sta
                                {"worst", std::move(worst)}};
 }
 
-void add_destination_metrics(telemetry::exposition& out, const std::string& labels,
+void add_destination_metrics(telemetry::exposition& out, const telemetry::labels& labels,
                              const proxy::destinations_status& hosts) {
     out.gauge("destinations", "Destinations that are remembered.", labels, hosts.known);
     out.gauge("destinations_failing", "Destinations called lately that fail or hang.", labels, hosts.failing);

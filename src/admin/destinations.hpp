@@ -13,7 +13,7 @@
 namespace seawall::admin {
 
 boost::json::value destinations_json(const std::optional<proxy::destinations_status>& hosts);
-void add_destination_metrics(telemetry::exposition& out, const std::string& labels,
+void add_destination_metrics(telemetry::exposition& out, const telemetry::labels& labels,
                              const proxy::destinations_status& hosts);
 std::optional<concern> about_destinations(const std::string& name, const proxy::destinations_status& hosts,
                                           const windows& seen);

@@ -62,7 +62,8 @@ void attempt::start(const step& order) {
     // The guards are already those of a newer policy, which this request knows nothing of.
     if (endpoint_ == nullptr) {
         // Another endpoint in its place could vote twice.
-        if (call_.engine->voting()) return fail({.reason = ending::no_endpoint}, nobodys_fault);
+        if (call_.engine->voting() || call_.terms.to->endpoints.empty())
+            return fail({.reason = ending::no_endpoint}, nobodys_fault);
         endpoint_ = &call_.terms.to->endpoints[order.endpoint_index % call_.terms.to->endpoints.size()];
     }
 

@@ -4,8 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "core/assert.hpp"
-
 namespace seawall::proxy {
 
 void call::start(const call_terms& terms, instant since, waker_source& wakers) {
@@ -16,8 +14,7 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     call_options& options = context_.terms.options;
     if (upgrade && terms.to->settings.options.quorum > 1) options.idempotent = options.keyed = false;
     const pipeline* chosen = &terms.to->guards;
-    if (terms.to->hosts) {
-        SEAWALL_ASSERT(context_.original.destination != nullptr);
+    if (terms.to->hosts && context_.original.destination) {
         began_ = context_.loop.now();
         context_.host.emplace(*terms.to->hosts, context_.original.destination->where, began_);
         // A table of kinds would triple a host's memory.
