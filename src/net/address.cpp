@@ -6,6 +6,12 @@ namespace seawall::net {
 
 std::optional<address> parse_address(std::string_view text) {
     const auto parsed = boost::urls::parse_authority(text);
+    // Boost.URL 1.81 gives up on a name that begins like an IPv4 address, such as 1.2.3.4.example.com.
+    if (!parsed && !text.empty() && text.front() >= '0' && text.front() <= '9') {
+        std::optional<address> named = parse_address(std::string{"x"}.append(text));
+        if (named) named->host.erase(0, 1);
+        return named;
+    }
     if (!parsed || parsed->has_userinfo() || parsed->encoded_host().empty()) return std::nullopt;
     // Boost.URL does not report a port that is out of range.
     if (std::to_string(parsed->port_number()) != parsed->port()) return std::nullopt;

@@ -29,6 +29,7 @@ TEST(destination, has_one_spelling_that_reads_back) {
     for (const auto& [written, meant] : {std::pair{"HTTPS://Api.Example.COM.", "https://api.example.com:443/"},
                                          {"http://a.example:80?x=1#y", "http://a.example:80/?x=1"},
                                          {"http://[2606:4700:0::1]:81/A", "http://[2606:4700::1]:81/A"},
+                                         {"http://8.8.8.8.example/", "http://8.8.8.8.example:80/"},
                                          {"http://[::ffff:8.8.8.8]/", "http://8.8.8.8:80/"}}) {
         EXPECT_EQ(judged(rules, written), meant);
         EXPECT_EQ(judged(rules, meant), meant);

@@ -1,6 +1,8 @@
 """Requests that name their own URL. Every destination here is a server of the test's, on loopback."""
+import base64
 import concurrent.futures
 import contextlib
+import hmac
 import http.client
 import http.server
 import json
@@ -97,6 +99,17 @@ class Requests(Outward):
         self.assertNotRegex(str(headers), "(?i)hush|seawall|forwarded")
         self.assertIn(f"POST {site.url}", eventually(log.read_text))
         self.assertNotIn("hush", log.read_text())
+
+    def test_the_token_that_let_a_caller_in_stays_here(self):
+        def encoded(data):
+            return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+        secret, site = "s" * 32, self.site()
+        self.guard(route="auth: required", top=f"identity: {{jwt: {{secret: {secret}}}}}")
+        signed = encoded(b'{"alg":"HS256"}') + b"." + encoded(b'{"sub":"ann","exp":34359738368}')
+        token = signed + b"." + encoded(hmac.digest(secret.encode(), signed, "sha256"))
+        self.assertEqual([self.send(site.url, headers=each)[0] for each in ({}, {"Authorization": b"Bearer " + token})], [401, 200])
+        self.assertNotRegex(str(site.seen[0][1]), "(?i)authorization|claims")
 
     def test_only_what_is_listed_is_reached_and_no_fallback_hides_a_refusal(self):
         listed, unlisted, local = self.site(host="127.0.0.2"), self.site(host="127.0.0.3"), self.site()
