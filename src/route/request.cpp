@@ -109,6 +109,7 @@ std::optional<problem> request::interpret(const http::peer& from, std::span<cons
                                           random_source& random) {
     grpc = head.method == "POST" && is_grpc(head.fields);
     head.accepts_trailers |= grpc;
+    asks_for_tunnel = head.method == "CONNECT" && !head.authority.empty();
     find_or_make_id(random);
     identify_client(from, trusted_proxies);
     network_ = network_of(client_);
@@ -128,6 +129,16 @@ std::optional<problem> request::interpret(const http::peer& from, std::span<cons
                        .proxy_error = "proxy_loop_detected"};
     }
     return read_deadline();
+}
+
+std::optional<problem> request::aim_at(route::destination named) {
+    destination = std::make_shared<const route::destination>(std::move(named));
+    head.fields.remove(destination_field);
+    head.authority = destination->where.authority;
+    head.target = destination->target;
+    stripped_path = 0;
+    if (const auto mistake = target.assign(head.target)) return problem{.detail = *mistake};
+    return std::nullopt;
 }
 
 // X-Forwarded-For is read from the right, for as long as each hop was reported by a proxy that we trust.

@@ -97,7 +97,8 @@ private:
     waker make_waker() override;
     instant now() const override { return home_.loop.now(); }
     bool meets(const config::condition& when, std::string_view reason) const override {
-        return request_.meets(when, reason);
+        // No fallback can stand in for a tunnel.
+        return (reason.empty() || !request_.asks_for_tunnel) && request_.meets(when, reason);
     }
     bool can_send_body_again() const override { return request_.body.replayable(); }
     std::optional<refusal> breaker_refusal(std::size_t dependency) const override;
@@ -161,6 +162,10 @@ private:
     void answer_preflight_for(const config::route& on);
     const config::route* route_for_lookup() const;
     void start_editing(const config::route& on, const config::cors_settings* cors);
+
+    // In exchange_destination.cpp: a request that names its own URL.
+    std::optional<route::router::match> match_route() const;
+    std::optional<problem> take_destination();
 
     // In exchange_log.cpp: what the request log is told.
     void log_route();
