@@ -5,6 +5,7 @@
 
 #include "core/assert.hpp"
 #include "engine/pipeline_state.hpp"
+#include "policy/bulkhead/compartment.hpp"
 
 namespace seawall {
 
@@ -97,7 +98,10 @@ bool execution::pass_bulkhead(detail::permits& held, instant now) {
     // With a backlog, slowness is not chance, and a free slot is only a place in the dependency's queue.
     if (purpose_ == purpose::hedge && guards_.bulkhead.limiting()) return refuse({reason::overloaded}, now);
     held.slot = guards_.bulkhead.try_acquire(owner_);
-    if (held.slot) return true;
+    if (held.slot) {
+        detail::compartment::note_served(held.slot, origin_, now);
+        return true;
+    }
     if (!begin_queueing()) return refuse({reason::bulkhead_full}, now);
     queueing_->waiting_since = now - queueing_->waited;
     queueing_->ticket = guards_.bulkhead.enqueue(queue_request(now), queueing_->waiting_since, wakers_.make_waker());

@@ -3,7 +3,9 @@
 
 #include <seawall/detail/shortcut.hpp>
 
+#include "engine/origin.hpp"
 #include "engine/pipeline_state.hpp"
+#include "policy/bulkhead/compartment.hpp"
 
 namespace seawall::detail {
 
@@ -24,7 +26,7 @@ shortcut::entry shortcut::try_enter(const pipeline& through, const call_options&
     const instant until = std::min(now + timeout, callers_deadline);
     if (!state.plain.load(std::memory_order_relaxed) || state.tracer || until <= now) return entry::needs_execution;
 
-    // Who is calling matters only to a call that fails or waits, and its execution works that out.
+    // The breaker asks who is calling only of a call that fails or waits, and its execution works that out.
     const breaker::subject subject = state.breaker.identify(call.kind, 0, now);
     kind = subject.kind;
     if (!state.breaker.try_pass(permit, subject, now)) {
@@ -43,6 +45,7 @@ shortcut::entry shortcut::try_enter(const pipeline& through, const call_options&
         state.pacer.refund();
         return entry::needs_execution;
     }
+    if (names_its_caller(call)) compartment::note_served(slot, caller_of(call, state.secret), now);
     guards = &state;
     started = now;
     deadline = until;

@@ -6,6 +6,7 @@
 #include "core/entropy.hpp"
 #include "core/wakeup.hpp"
 #include "engine/origin.hpp"
+#include "policy/bulkhead/compartment.hpp"
 
 namespace seawall {
 namespace {
@@ -62,6 +63,7 @@ admission<bulkhead::slot> wait_for_slot(bulkhead& guard, const call_options& cal
     bulkhead::origin origin = detail::caller_of(call, lone_bulkhead_secret());
     origin.kind = detail::short_hash(lone_bulkhead_secret(), call.kind);
     instant now = asked;
+    if (answer) detail::compartment::note_served(answer.permit, origin, now);
     if (!answer) {
         sleeper thread{clock, call.stop};
         bulkhead::ticket ticket =

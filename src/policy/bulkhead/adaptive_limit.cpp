@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "policy/bulkhead/visitor_table.hpp"
+
 namespace seawall::detail {
 namespace {
 
 constexpr double shrinking = -0.15;
+// Callers who never leave must not all wait behind one who floods.
+constexpr duration longest_wait_in_order = std::chrono::seconds{10};
 
 }  // namespace
 
@@ -168,19 +172,37 @@ std::optional<duration> adaptive_limit::callers_stay() const {
     return patience_.seconds() ? std::optional{from_seconds(*patience_.seconds())} : std::nullopt;
 }
 
-std::optional<duration> adaptive_limit::useful_wait(std::uint32_t kind, int waiting, instant now) const {
+double adaptive_limit::time_to_spare(std::uint32_t kind, double stay) const {
+    return std::max(stay - latencies_.usual(kind), stay / 8);
+}
+
+std::optional<duration> adaptive_limit::useful_wait(std::uint32_t kind, outlook chance, int waiting,
+                                                    instant now) const {
     if (!limiting() || !patience_.seconds()) return std::nullopt;
     const double stay = *patience_.seconds();
-    const double left = std::max(stay - latencies_.usual(kind), stay / 8);
+    const double left = time_to_spare(kind, stay);
     // In a lasting overload a call that was passed over will not be served, and its caller may as well know.
     const bool lasting = growth_ > shrinking && waiting > 4 && in_seconds(now - patience_.known_since()) > stay;
+    if (!lasting) return from_seconds(left);
+    if (chance == outlook::goes_first) return from_seconds(left * 2 / 3);
     // It is kept for longer where the service is quick, in case the overload ends meanwhile.
-    return from_seconds(lasting ? std::max(left / 3, left * 2 / 3 - 2 * latencies_.best(kind)) : left);
+    const double kept = std::max(left / 3, left * 2 / 3 - 2 * latencies_.best(kind));
+    return from_seconds(chance == outlook::behind_visitors ? std::min(kept, 1.0) : kept);
+}
+
+bool adaptive_limit::keeps_up(std::uint32_t kind, duration longest_wait) const {
+    const std::optional<double> stay = patience_.seconds();
+    return longest_wait < (stay ? from_seconds(time_to_spare(kind, *stay) / 2) : longest_wait_in_order);
+}
+
+// Recent calls are those of about the last 48 s, so this is a thirtieth of what the dependency can do.
+int adaptive_limit::visitors_share() const {
+    return static_cast<int>(
+        std::clamp<double>(1.6 * pace(), visitor_table::smallest_share, visitor_table::largest_share));
 }
 
 bool adaptive_limit::must_choose(duration longest_wait) const {
-    // Callers who never leave must not all wait behind one who floods.
-    return growth_ > shrinking && (patience_.seconds() || longest_wait > std::chrono::seconds{10});
+    return growth_ > shrinking && (patience_.seconds() || longest_wait > longest_wait_in_order);
 }
 
 }  // namespace seawall::detail

@@ -26,6 +26,9 @@ public:
         int waiting = 0;
     };
 
+    // A waiter's chance of a slot in a lasting overload.
+    enum class outlook { goes_first, even, behind_visitors };
+
     void learn(const bulkhead::sample& sample, int position, load current, instant now);
     void note_leaver(std::uint32_t kind, duration stayed, instant now);
     void note_arrival(load current, instant now);
@@ -45,9 +48,14 @@ public:
 
     // These two: none while callers are not seen to leave.
     [[nodiscard]] std::optional<duration> callers_stay() const;
-    [[nodiscard]] std::optional<duration> useful_wait(std::uint32_t kind, int waiting, instant now) const;
+    [[nodiscard]] std::optional<duration> useful_wait(std::uint32_t kind, outlook chance, int waiting,
+                                                      instant now) const;
     // Whether the queue cannot serve everyone, so that it must choose.
     [[nodiscard]] bool must_choose(duration longest_wait) const;
+    // Whether calls that have waited this long can still be served in order.
+    [[nodiscard]] bool keeps_up(std::uint32_t kind, duration longest_wait) const;
+    // How many recent calls a visitor may have had, and still go ahead of newcomers.
+    [[nodiscard]] int visitors_share() const;
     [[nodiscard]] const fair_shares& shares() const { return shares_; }
 
 private:
@@ -59,6 +67,8 @@ private:
     [[nodiscard]] double pace() const { return usual_position_ / std::max(latencies_.usual(), 1e-6); }
     // Seconds, without the wait in the dependency's queue.
     [[nodiscard]] double work_of(std::uint32_t kind) const;
+    // Seconds for which a caller who stays that long can wait, and still be answered.
+    [[nodiscard]] double time_to_spare(std::uint32_t kind, double stay) const;
     [[nodiscard]] int least_limit() const;
     void begin_limiting(int limit, instant now);
     void consider_stopping(load current, instant now);

@@ -1,4 +1,4 @@
-// A bulkhead's slots. compartment_queue.cpp has the calls that wait for them.
+// A bulkhead's slots. compartment_queue.cpp has the calls that wait for them, and compartment_order.cpp their order.
 #include "policy/bulkhead/compartment.hpp"
 
 #include <algorithm>
@@ -56,6 +56,13 @@ bulkhead::slot compartment::try_acquire(std::size_t owner) {
     if (owner != 0 && !tracks_owners_ && !root_.tracks_owners_) owner = 0;
     if (const int position = owner == 0 ? try_count_in() : 0) return {this, {.position = position}};
     return acquire_locked(owner);
+}
+
+void compartment::note_served(const bulkhead::slot& taken, const bulkhead::origin& call, instant now) {
+    const compartment& home = *taken.home_;
+    if (!home.is_adaptive() && !home.root_.is_adaptive()) return;
+    const bool calm = !home.limiting() && !home.root_.limiting();
+    home.root_.visitors_.note(call, calm ? visitor_table::event::served_calmly : visitor_table::event::served, now);
 }
 
 [[gnu::noinline]] bulkhead::slot compartment::acquire_locked(std::size_t owner) {

@@ -15,6 +15,7 @@
 #include <seawall/bulkhead.hpp>
 
 #include "policy/bulkhead/adaptive_limit.hpp"
+#include "policy/bulkhead/visitor_table.hpp"
 
 namespace seawall::detail {
 
@@ -33,7 +34,10 @@ struct waiter {
     waker wake{};
     stage at = stage::waiting;
     seawall::reason reason = seawall::reason::bulkhead_full;
+    visit_status visit{};
+    bool begins_visit = true;  // if it is served
     std::list<waiter*>::iterator place{};
+    std::list<waiter*>::iterator place_in_group{};
 };
 
 class compartment {
@@ -42,6 +46,9 @@ public:
 
     bulkhead::slot try_acquire(std::size_t owner);
     void release(const slot_terms& terms, const bulkhead::sample* sample, instant now);
+
+    // For a slot from `try_acquire`, which does not know whose call it is.
+    static void note_served(const bulkhead::slot& taken, const bulkhead::origin& call, instant now);
 
     void enqueue(waiter& who, instant now);
     admission<bulkhead::slot> poll(waiter& who, instant now);
@@ -78,13 +85,18 @@ private:
     static constexpr duration overload_memory = std::chrono::seconds{1};
     static constexpr duration standing_queue = std::chrono::milliseconds{100};
 
+    // The waiters of one priority and one `caller_class`, oldest first.
+    struct group {
+        std::list<waiter*> waiters;
+        std::optional<std::list<waiter*>::iterator> cursor{};  // where the last search for a fair choice stopped
+        int arrivals = 0;                                      // since then
+    };
     // The waiters of one priority, oldest first.
     struct line {
         std::list<waiter*> waiters;
         instant standing_since{};
         bool lost_a_waiter = false;
-        std::optional<std::list<waiter*>::iterator> cursor{};  // where the last search for a fair choice stopped
-        int arrivals = 0;                                      // since then
+        std::array<group, 3> groups{};
     };
     struct holding {
         int slots = 0;
@@ -114,14 +126,23 @@ private:
     [[nodiscard]] static instant stuck_at(const waiter& who);
     [[nodiscard]] instant next_look(const waiter& who) const;
     bool make_room_in_queue(const waiter& newcomer);
+    void join_group(waiter& who);
+    void leave_group(waiter& who);
     void unlink(waiter& who);
+    void serve(waiter& who);
     void turn_away(waiter& who, reason why);
     void shed(waiter& who);
     [[nodiscard]] bool is_stale(const waiter& who) const;
     void shed_stale_waiters();
     void grant();
     waiter* next_in(line& candidates);
-    static waiter* least_served_in(line& candidates, const fair_shares& shares);
+    waiter* next_visitor(group& candidates, const adaptive_limit& adaptive) const;
+    static waiter* least_served_in(group& candidates, const fair_shares& shares);
+    template <class Better>
+    static waiter* best_in(group& candidates, waiter* best, Better is_better);
+    template <class Waiters>
+    static waiter* first_that_fits(Waiters&& waiters);
+    [[nodiscard]] bool mostly_serves_visitors() const { return visitors_part_ > 0.5; }
     [[nodiscard]] bool under_pressure(const line& candidates) const;
 
     // The calls in flight. While `held` is set, only the holder of the family's lock may change the count.
@@ -149,6 +170,10 @@ private:
     std::array<line, 3> lines_;
     instant latest_{};  // a dropped slot or ticket brings no time of its own
     std::vector<waker> to_wake_;
+    visitor_table visitors_;                  // needs no lock
+    instant crowded_until_ = instant::min();  // an adaptive limit has lately refused a call
+    double visitors_part_ = 0;                // of the latest calls that left the queue with a slot
+    int visitors_turns_ = 0;                  // in a row
 };
 
 }  // namespace seawall::detail

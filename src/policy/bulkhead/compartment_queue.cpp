@@ -1,5 +1,6 @@
-// The calls that wait for a bulkhead's slots: who may join, who goes next, and who is refused.
+// The calls that wait for a bulkhead's slots: who may join, and who is refused.
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 #include <span>
 
@@ -12,6 +13,8 @@ namespace {
 constexpr duration wait_with_fallback = std::chrono::seconds{1};
 // A call that has waited this long shows an overload, even if nobody is refused.
 constexpr duration long_wait = std::chrono::milliseconds{250};
+// How far apart in the queue the calls of one page are looked for.
+constexpr int page_reach = 32;
 
 }  // namespace
 
@@ -25,7 +28,12 @@ void compartment::enqueue(waiter& who, instant now) {
     }
     // Time alone may have made room for a trial, and those who wait come first.
     if (adaptive_ || root_.adaptive_) root_.grant();
-    if (has_room(who.terms.owner, who.priority) || may_exceed_limit(who)) return hand_over(who);
+    if (has_room(who.terms.owner, who.priority)) return hand_over(who);
+    if (may_exceed_limit(who)) {
+        // Room for one quick call is not room for a visit.
+        who.begins_visit = root_.latest_ >= root_.crowded_until_;
+        return hand_over(who);
+    }
 
     compartment& full = is_full_for(who.priority) || !root_.is_full_for(who.priority) ? *this : root_;
     const bool need_not_wait = who.has_fallback && full.adaptive_ && !full.options_.wait;
@@ -33,6 +41,8 @@ void compartment::enqueue(waiter& who, instant now) {
     who.behind = &full;
     who.gives_up = now + (need_not_wait ? wait_with_fallback : full.options_.longest_wait());
     who.reason = full.adaptive_ ? reason::overloaded : reason::bulkhead_full;
+    if (full.adaptive_)
+        who.visit = root_.visitors_.status_of(who.origin, full.adaptive_->visitors_share(), root_.latest_);
     if (who.gives_up == now || !make_room_in_queue(who) || (&root_ != this && !root_.make_room_in_queue(who))) {
         who.at = waiter::stage::refused;
         overloaded_until_ = now + overload_memory;
@@ -42,9 +52,8 @@ void compartment::enqueue(waiter& who, instant now) {
     if (joined.waiters.empty()) {
         joined.standing_since = now;
         joined.lost_a_waiter = false;
-        joined.arrivals = 0;
     }
-    joined.arrivals = std::min(joined.arrivals + 1, adaptive_limit::ceiling);
+    join_group(who);
     who.place = joined.waiters.insert(joined.waiters.end(), &who);
     hold(who.terms.owner, {.waiting = 1});
 }
@@ -110,12 +119,16 @@ void compartment::hand_over(waiter& who) {
     SEAWALL_ASSERT(who.at == waiter::stage::waiting);
     take_slot(who.terms);
     who.at = waiter::stage::granted;
+    if (adaptive_ || root_.adaptive_) {
+        using enum visitor_table::event;
+        root_.visitors_.note(who.origin, who.begins_visit ? served : asked, root_.latest_);
+    }
     if (limiting()) adaptive_->note_grant(who.origin, root_.latest_);
     if (&root_ != this && root_.limiting()) root_.adaptive_->note_grant(who.origin, root_.latest_);
 }
 
 // A full queue sheds its least important waiter for a more important newcomer. An adaptive one also sheds its oldest
-// for an equal, or it would hold none but stale calls.
+// for an equal, or it would hold none but stale calls. Within a priority, visitors are the more important.
 bool compartment::make_room_in_queue(const waiter& newcomer) {
     if (options_.enabled == off) return true;
     if (newcomer.terms.owner != 0 && tracks_owners_) {
@@ -125,21 +138,39 @@ bool compartment::make_room_in_queue(const waiter& newcomer) {
     if (waiting_ < options_.queue_size()) return true;
     const std::size_t first_to_yield = static_cast<std::size_t>(newcomer.priority) + (adaptive_ ? 0 : 1);
     for (std::size_t rank = root_.lines_.size(); rank-- > first_to_yield;) {
-        for (waiter* lesser : root_.lines_[rank].waiters) {
-            if (&root_ != this && lesser->home != this) continue;
-            shed(*lesser);
-            return true;
+        const bool is_equal = rank == static_cast<std::size_t>(newcomer.priority);
+        const auto yielding = std::span{root_.lines_[rank].groups}.subspan(
+            is_equal && newcomer.visit.sort == caller_class::other ? 1 : 0);
+        for (const group& each : yielding | std::views::reverse) {
+            for (waiter* lesser : each.waiters) {
+                if (&root_ != this && lesser->home != this) continue;
+                shed(*lesser);
+                return true;
+            }
         }
     }
     return false;
 }
 
+void compartment::join_group(waiter& who) {
+    group& peers =
+        root_.lines_[static_cast<std::size_t>(who.priority)].groups[static_cast<std::size_t>(who.visit.sort)];
+    peers.arrivals = peers.waiters.empty() ? 1 : std::min(peers.arrivals + 1, adaptive_limit::ceiling);
+    who.place_in_group = peers.waiters.insert(peers.waiters.end(), &who);
+}
+
+void compartment::leave_group(waiter& who) {
+    group& peers =
+        root_.lines_[static_cast<std::size_t>(who.priority)].groups[static_cast<std::size_t>(who.visit.sort)];
+    const bool under_cursor = peers.cursor == who.place_in_group;
+    const auto next = peers.waiters.erase(who.place_in_group);
+    if (under_cursor) peers.cursor = next;
+}
+
 void compartment::unlink(waiter& who) {
     SEAWALL_ASSERT(who.at == waiter::stage::waiting && *who.place == &who);
-    line& left = root_.lines_[static_cast<std::size_t>(who.priority)];
-    const bool under_cursor = left.cursor == who.place;
-    const auto next = left.waiters.erase(who.place);
-    if (under_cursor) left.cursor = next;
+    root_.lines_[static_cast<std::size_t>(who.priority)].waiters.erase(who.place);
+    leave_group(who);
     who.home->hold(who.terms.owner, {.waiting = -1});
 }
 
@@ -148,6 +179,10 @@ void compartment::turn_away(waiter& who, reason why) {
     who.at = waiter::stage::refused;
     who.reason = why;
     line& left = root_.lines_[static_cast<std::size_t>(who.priority)];
+    if (who.behind->adaptive_ && why != reason::cancelled) {
+        root_.crowded_until_ = root_.latest_ + overload_memory;
+        root_.visitors_.note(who.origin, visitor_table::event::turned_away, root_.latest_);
+    }
     // One caller who leaves a queue that has only just formed says nothing about load.
     if (why == reason::cancelled && root_.latest_ - left.standing_since < standing_queue) return;
     left.lost_a_waiter = true;
@@ -164,18 +199,49 @@ bool compartment::is_stale(const waiter& who) const {
     // A critical call will get its turn, unless critical calls are the overload.
     const auto critical = std::ssize(lines_[static_cast<std::size_t>(priority::critical)].waiters);
     if (who.terms.critical && (critical <= 4 || 2 * critical <= waiting_)) return false;
-    const auto useful = who.behind->adaptive_->useful_wait(who.origin.kind, who.behind->waiting_, latest_);
+    using enum adaptive_limit::outlook;
+    const auto outlook = who.visit.sort != caller_class::other ? goes_first
+                         : mostly_serves_visitors()            ? behind_visitors
+                                                               : even;
+    const auto useful = who.behind->adaptive_->useful_wait(who.origin.kind, outlook, who.behind->waiting_, latest_);
     return useful && latest_ - who.since > *useful;
 }
 
 // A prompt refusal is worth more than an answer that comes after the caller has left.
 void compartment::shed_stale_waiters() {
     for (line& each : lines_) {
-        while (!each.waiters.empty() && is_stale(*each.waiters.front())) shed(*each.waiters.front());
+        if (each.waiters.empty()) continue;
+        for (const group& peers : each.groups) {
+            while (!peers.waiters.empty() && is_stale(*peers.waiters.front())) shed(*peers.waiters.front());
+        }
         if (each.waiters.empty()) continue;
         const waiter& oldest = *each.waiters.front();
         if (oldest.behind->limiting() && latest_ - oldest.since > long_wait)
             oldest.home->overloaded_until_ = latest_ + overload_memory;
+    }
+}
+
+void compartment::serve(waiter& who) {
+    visitors_part_ += ((who.visit.sort == caller_class::other ? 0 : 1) - visitors_part_) / 64;
+    const std::list<waiter*>& all = lines_[static_cast<std::size_t>(who.priority)].waiters;
+    const auto next = std::next(who.place);
+    unlink(who);
+    who.home->hand_over(who);
+    if (!who.behind->adaptive_ || who.visit.sort != caller_class::other || who.visit.over_share || !who.begins_visit)
+        return;
+
+    // The rest of its page came at about the same time, and is let in with it.
+    const visit_status now_visiting = visitors_.status_of(who.origin, who.behind->adaptive_->visitors_share(), latest_);
+    if (now_visiting.sort == caller_class::other) return;
+    auto at = std::ranges::prev(std::list<waiter*>::const_iterator{next}, page_reach, all.begin());
+    for (int left = 2 * page_reach; left > 0 && at != all.end(); --left, ++at) {
+        waiter& near = **at;
+        if (near.visit.sort != caller_class::other || near.origin.caller != who.origin.caller ||
+            near.origin.credential != who.origin.credential)
+            continue;
+        leave_group(near);
+        near.visit = now_visiting;
+        join_group(near);
     }
 }
 
@@ -192,53 +258,11 @@ void compartment::grant() {
             if (too_late || is_stale(*chosen)) {
                 turn_away(*chosen, reason::overloaded);
             } else {
-                unlink(*chosen);
-                chosen->home->hand_over(*chosen);
+                serve(*chosen);
             }
             to_wake_.push_back(std::move(chosen->wake));
         }
     }
-}
-
-waiter* compartment::next_in(line& candidates) {
-    const auto first_that_fits = [](auto&& waiters) -> waiter* {
-        const auto found = std::ranges::find_if(
-            waiters, [](waiter* who) { return who->home->has_room(who->terms.owner, who->priority); });
-        return found == waiters.end() ? nullptr : *found;
-    };
-    const waiter& oldest = *candidates.waiters.front();
-    const adaptive_limit* adaptive = oldest.behind->adaptive_.get();
-    if (adaptive ? !adaptive->must_choose(latest_ - oldest.since) : !under_pressure(candidates))
-        return first_that_fits(candidates.waiters);
-    waiter* fairest = adaptive ? least_served_in(candidates, adaptive->shares()) : nullptr;
-    return fairest ? fairest : first_that_fits(candidates.waiters | std::views::reverse);
-}
-
-// The newest call of whoever has had least. Of a long queue it looks at the newest calls and at a stretch of the rest,
-// which moves on each time and grows with the arrivals, so that a flood cannot bury anyone for long.
-waiter* compartment::least_served_in(line& candidates, const fair_shares& shares) {
-    constexpr int newest = 32;
-    waiter* best = nullptr;
-    const auto consider = [&](waiter* who) {
-        if ((!best || shares.less_served(who->origin, best->origin)) &&
-            who->home->has_room(who->terms.owner, who->priority))
-            best = who;
-    };
-    std::list<waiter*>& waiters = candidates.waiters;
-    for (waiter* who : waiters | std::views::reverse | std::views::take(newest)) consider(who);
-    auto at = candidates.cursor.value_or(waiters.end());
-    const std::ptrdiff_t stretch = std::ptrdiff_t{16} * std::max(std::exchange(candidates.arrivals, 0), 1);
-    for (auto left = std::ssize(waiters) > newest ? std::min(std::ssize(waiters), stretch) : 0; left > 0; --left) {
-        if (at == waiters.begin()) at = waiters.end();
-        consider(*--at);
-    }
-    candidates.cursor = at;
-    return best;
-}
-
-// Once a standing queue loses waiters, it cannot serve everyone, and the oldest are the likeliest to have given up.
-bool compartment::under_pressure(const line& candidates) const {
-    return candidates.lost_a_waiter && latest_ - candidates.standing_since >= standing_queue;
 }
 
 }  // namespace seawall::detail

@@ -7,6 +7,7 @@
 #include "proxy/exchange/exchange.hpp"
 #include "proxy/exchange/redirects.hpp"
 #include "proxy/request/failures.hpp"
+#include "route/session_cookie.hpp"
 #include "supervisor/poison_tracker.hpp"
 #include "telemetry/journal.hpp"
 
@@ -238,6 +239,7 @@ void exchange::start_call(call& which, const dependency& to, bool drop_credentia
     if (options.key.empty()) {
         options.caller = request_.client_network();
         options.credential = request_.credential();
+        if (options.credential.empty()) options.credential = route::session_cookie(request_.head.fields);
     }
     // The first call's time runs from arrival. A substitute has its own, or a timeout would leave it none.
     which.start(terms, is_primary ? request_.arrived : now(), *this);

@@ -1,0 +1,142 @@
+#include "policy/bulkhead/visitor_table.hpp"
+
+#include <algorithm>
+
+namespace seawall::detail {
+namespace {
+
+// In seconds.
+constexpr std::uint32_t longest_pause = 60;
+constexpr std::uint32_t longest_visit = 300;
+constexpr std::uint32_t calls_halve_every = 32;
+constexpr std::uint32_t visit_clock_wraps = 1U << 13;
+
+std::uint32_t visit_clock(instant now) {
+    return static_cast<std::uint32_t>(now.time_since_epoch() / std::chrono::seconds{1}) % visit_clock_wraps;
+}
+
+std::uint32_t key_with_credential(const bulkhead::origin& call) {
+    return call.caller ^ call.credential;
+}
+
+}  // namespace
+
+// One word, so that it is read and written whole.
+struct visitor_table::record {
+    static constexpr std::uint32_t most_calls = 1023;
+
+    std::uint32_t key = 0;
+    std::uint32_t seen = 0;
+    std::uint32_t calls = 0;
+    std::uint32_t time_left = 0;  // of its visit; 0 if it has none
+
+    static record unpack(std::uint64_t word) {
+        const auto low = static_cast<std::uint32_t>(word);
+        return {static_cast<std::uint32_t>(word >> 32), low >> 19, low >> 9 & most_calls, low & 511};
+    }
+    [[nodiscard]] std::uint64_t pack() const { return std::uint64_t{key} << 32 | seen << 19 | calls << 9 | time_left; }
+
+    [[nodiscard]] std::uint32_t idle_at(std::uint32_t second) const {
+        if (key == 0) return visit_clock_wraps;
+        const std::uint32_t idle = (second - seen) % visit_clock_wraps;
+        // Another thread may have read the clock a little later.
+        return idle >= visit_clock_wraps - 2 ? 0 : idle;
+    }
+
+    [[nodiscard]] record aged_to(std::uint32_t second) const {
+        const std::uint32_t idle = idle_at(second);
+        if (idle == 0) return *this;
+        if (idle > longest_pause) return {key, second};
+        const std::uint32_t halvings = (seen % calls_halve_every + idle) / calls_halve_every;
+        return {key, second, calls >> halvings, time_left - std::min(time_left, idle)};
+    }
+};
+
+std::span<visitor_table::cell> visitor_table::table::bucket(std::uint32_t key) {
+    return std::span{cells}.subspan((key >> 8) * ways & (cells.size() - 1), ways);
+}
+
+void visitor_table::note(const origin& call, event what, instant now) {
+    if (call.caller == 0 && call.credential == 0) return;
+    const std::uint32_t second = visit_clock(now);
+    // Credentials matter only once their caller is over its share, so most callers need one cell.
+    if (update(call.caller | 1, what, second) > smallest_share / 2 && call.credential != 0)
+        update(key_with_credential(call) | 1, what, second);
+}
+
+visit_status visitor_table::status_of(const origin& call, int share, instant now) const {
+    const std::uint32_t second = visit_clock(now);
+    const auto status = [&](std::uint32_t key, caller_class if_visiting) -> visit_status {
+        const record found = find(key | 1, second);
+        if (static_cast<int>(found.calls) > share) return {.over_share = true};
+        return {found.time_left > 0 ? if_visiting : caller_class::other, false, static_cast<int>(found.time_left)};
+    };
+    // A browser's cookie first comes with its second request, so the caller alone decides while it can.
+    const visit_status whole = status(call.caller, caller_class::visitor);
+    return whole.over_share ? status(key_with_credential(call), caller_class::shared_visitor) : whole;
+}
+
+visitor_table::record visitor_table::find(std::uint32_t key, std::uint32_t second) const {
+    for (const cell& each : current_.load(std::memory_order_acquire)->bucket(key)) {
+        const record found = record::unpack(each.load(std::memory_order_relaxed));
+        if (found.key == key) return found.aged_to(second);
+    }
+    return {};
+}
+
+// Gives the recent calls of that key.
+int visitor_table::update(std::uint32_t key, event what, std::uint32_t second) {
+    table& in_use = *current_.load(std::memory_order_acquire);
+    const std::span<cell> bucket = in_use.bucket(key);
+    cell* place = bucket.data();
+    record before = record::unpack(place->load(std::memory_order_relaxed));
+    for (cell& each : bucket.subspan(1)) {
+        if (before.key == key) break;
+        const record found = record::unpack(each.load(std::memory_order_relaxed));
+        if (found.key != key && found.idle_at(second) <= before.idle_at(second)) continue;
+        place = &each;
+        before = found;
+    }
+    const bool served = what == event::served || what == event::served_calmly;
+    // Those who are not served take no room, however many they are.
+    if (before.key != key && !served) return 0;
+
+    record after = before.key == key ? before.aged_to(second) : record{key, second};
+    after.calls = std::min(after.calls + 1, record::most_calls);
+    if (what == event::served_calmly || (served && after.time_left == 0)) after.time_left = longest_visit;
+    if (what == event::turned_away) {
+        // One who goes straight on after a refusal has no visit to lose. It is soon over its share, and shares evenly.
+        const std::uint32_t idle = before.idle_at(second);
+        if (after.time_left == 0 && idle >= 1 && idle <= 2 && after.calls <= largest_share)
+            after.calls += largest_share / 4;
+        after.time_left = 0;
+    }
+    // A busy caller's record seldom changes, so threads do not fight over it.
+    if (after.pack() != before.pack()) place->store(after.pack(), std::memory_order_relaxed);
+    if (before.key != key && before.idle_at(second) <= longest_pause && in_use.cells.size() < most_cells) {
+        grow(in_use);
+        // The record that made way is still wanted.
+        for (cell& each : current_.load(std::memory_order_acquire)->bucket(before.key)) {
+            if (std::uint64_t empty = 0; each.compare_exchange_strong(empty, before.pack())) break;
+        }
+    }
+    return static_cast<int>(after.calls);
+}
+
+// Four times in its life at most, so that a dependency with few callers takes little memory.
+[[gnu::noinline]] void visitor_table::grow(const table& full) {
+    if (growing_.exchange(true, std::memory_order_acquire)) return;
+    if (owned_.get() == &full) {
+        auto larger = std::make_unique<table>(table{std::vector<cell>(8 * full.cells.size())});
+        for (std::size_t at = 0; at < full.cells.size(); ++at) {
+            const std::uint64_t word = full.cells[at].load(std::memory_order_relaxed);
+            if (word != 0) larger->bucket(record::unpack(word).key)[at % ways].store(word, std::memory_order_relaxed);
+        }
+        larger->smaller = std::move(owned_);
+        owned_ = std::move(larger);
+        current_.store(owned_.get(), std::memory_order_release);
+    }
+    growing_.store(false, std::memory_order_release);
+}
+
+}  // namespace seawall::detail
