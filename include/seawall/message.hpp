@@ -35,6 +35,7 @@ struct new_message {
     bool fresh_key = false;  // the key was just made by `make_idempotency_key`, so no duplicate need be looked for
     std::optional<timestamp> not_before{};
     ordering order{};
+    std::string lane{};  // where it goes, in a queue with `by_lane`; no longer than an order key
 };
 
 // A random UUID, for a call that is tried live before it is queued.
@@ -75,6 +76,7 @@ struct message {
     std::string reason{};  // what last went wrong
     std::string answer{};  // from the last try
     ordering order{};
+    std::string lane{};
 };
 
 // Whether a message would have to wait for an earlier one, as far as is known without asking the store.

@@ -95,6 +95,14 @@ struct queue_environment {
     listener on_event{};           // must not block, nor call a member of the queue that does
     time_source* clock = nullptr;  // the real clocks by default
     bool inspect_only = false;     // it accepts, delivers, expires and purges nothing: only the operator's verbs work
+    // Messages go to many places. Each `lane` has `concurrency` to itself, backs off alone, and cannot fill the queue.
+    bool by_lane = false;
+};
+
+// As this process has seen them.
+struct lane_status {
+    std::int64_t failing = 0;
+    std::int64_t failed_in_a_row = 0;  // lanes that began to fail with a message newer than the queue's last delivery
 };
 
 struct queue_status {
@@ -102,11 +110,12 @@ struct queue_status {
     std::optional<std::string> paused{};  // why
     std::int64_t waiting = 0;
     std::int64_t quarantined = 0;
-    std::int64_t delivered = 0;       // ever
-    std::int64_t bytes = 0;           // waiting or quarantined
-    duration oldest{};                // how long a message has waited, from when it first could have gone
-    int in_flight = 0;                // in this process
-    bool credential_refused = false;  // it paused itself after a 401, and resumes once a probe succeeds
+    std::int64_t delivered = 0;          // ever
+    std::int64_t bytes = 0;              // waiting or quarantined
+    duration oldest{};                   // how long a message has waited, from when it first could have gone
+    int in_flight = 0;                   // in this process
+    bool credential_refused = false;     // it paused itself after a 401, and resumes once a probe succeeds
+    std::optional<lane_status> lanes{};  // with `by_lane`
 };
 
 // Thread-safe. Callbacks run on the store's thread: they must not block or throw.

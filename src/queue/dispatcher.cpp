@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <seawall/retry.hpp>
-
 #include "core/assert.hpp"
 
 namespace seawall::queue {
@@ -15,21 +13,12 @@ namespace {
 
 using fate = settlement::fate;
 
-constexpr duration first_hold = std::chrono::milliseconds{50};
-constexpr duration longest_own_hold = std::chrono::seconds{10};
-// A hint may be about one message only, so it does not stop the others for long.
-constexpr duration longest_hinted_hold = std::chrono::minutes{1};
-
 // A 4xx that lasts this long is the dependency's real answer, and other writes may be waiting behind its message.
 constexpr duration longest_refusal = std::chrono::hours{1};
 constexpr std::size_t most_refused_subjects = 1024;
 
 std::size_t subject_hash(const message& content) {
     return std::hash<std::string>{}(content.subject);
-}
-
-timestamp later_by(timestamp from, duration span) {
-    return from + std::chrono::ceil<timestamp::duration>(span);
 }
 
 }  // namespace
@@ -42,13 +31,7 @@ dispatcher::dispatcher(std::string name, const queue_options& options, bool has_
 void dispatcher::reconfigure(const queue_options& options, instant now) {
     window_ = window_ == options_.concurrency ? options.concurrency : std::min(window_, options.concurrency);
     options_ = options;
-    if (options.rate.count == 0) return pacer_.reset();
-    // Timers ring late, so a high rate needs a few milliseconds' worth in hand to be reached.
-    const double in_hand =
-        static_cast<double>(options.rate.count) * (std::chrono::duration<double>{0.005} / options.rate.per);
-    const limiter_options pace{.rate = options.rate, .burst = 1 + static_cast<std::int64_t>(std::min(in_hand, 1e6))};
-    if (pacer_) return pacer_->reconfigure(pace, now);
-    pacer_.emplace(pace);
+    pacer_.reconfigure(options.rate, now);
 }
 
 orders dispatcher::next(moment now) {
@@ -83,7 +66,7 @@ void dispatcher::start_deliveries(orders& given, moment now) {
             give_up(first, std::string{expiry_reason}, now.wall);
             continue;
         }
-        if (delivering_ >= window_ || !pace(given, now.steady)) return;
+        if (delivering_ >= window_ || !pacer_.admits(now.steady, given.ask_again)) return;
         first.at = stage::delivering;
         first.round = round_;
         ++delivering_;
@@ -99,13 +82,6 @@ void dispatcher::start_rescues(orders& given) {
         ++rescuing_;
         given.deliveries.push_back({.content = given_up_.front()->content, .last_resort = true});
     }
-}
-
-bool dispatcher::pace(orders& given, instant now) {
-    if (!pacer_) return true;
-    const quota turn = pacer_->try_acquire(now);
-    if (!turn) given.ask_again = now + turn.retry_after.value_or(options_.rate.per);
-    return turn.admitted;
 }
 
 void dispatcher::plan_claim(orders& given, moment now) {
@@ -153,9 +129,7 @@ void dispatcher::claimed(claim taken) {
 void dispatcher::finished(const std::string& id, delivery how, moment now) {
     const auto found = held_.find(id);
     if (found == held_.end()) return;
-    how.reason.resize(std::min(how.reason.size(), delivery::max_reason));
-    how.answer.resize(std::min(how.answer.size(), delivery::max_answer));
-    if (how.retry_after) how.retry_after = std::clamp(*how.retry_after, duration::zero(), longest_duration);
+    bound(how);
 
     if (entry& tried = found->second; tried.at == stage::delivering) {
         --delivering_;
@@ -294,10 +268,7 @@ void dispatcher::back_off(const entry& tried, std::optional<duration> hint, inst
         ++round_;
         failed_rounds_ = std::min(failed_rounds_ + 1, 16);
         window_ = failed_rounds_ == 1 ? std::max(1, window_ / 2) : 1;
-        const duration longest = std::clamp(options_.delays.front(), first_hold, longest_own_hold);
-        const retry_options pace{.backoff = first_hold, .max_backoff = longest, .jitter = jitter::none};
-        random_source unused{0};
-        if (failed_rounds_ > 1) hold = std::max(hold, backoff_delay(pace, failed_rounds_ - 1, {}, unused));
+        hold = std::max(hold, hold_after(failed_rounds_, options_));
     }
     hold_until_ = std::max(hold_until_, now + hold);
 }

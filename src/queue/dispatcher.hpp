@@ -1,5 +1,4 @@
-// The rules of delivery, as a state machine with no clock and no I/O: which message goes when, what counts against
-// it, and how the queue backs off. Ask `next`, do what it says, report what happens, and ask again.
+// The rules of delivery for a queue with one destination, which backs off as a whole.
 #pragma once
 
 #include <cstddef>
@@ -12,64 +11,35 @@
 #include <unordered_set>
 #include <vector>
 
-#include <seawall/rate_limiter.hpp>
-
 #include "queue/awaited_keys.hpp"
-#include "queue/message_store.hpp"
+#include "queue/dispatching.hpp"
 
 namespace seawall::queue {
 
-// Pacing runs on the steady clock, and what is stored on the calendar.
-struct moment {
-    instant steady{};
-    timestamp wall{};
-};
-
-struct dispatch {
-    std::shared_ptr<const message> content{};
-    bool last_resort = false;
-};
-
-struct orders {
-    std::vector<settlement> settlements{};  // write these before making the claim; report each with `settled`
-    std::optional<claim_request> claim{};   // report with `claimed`
-    std::vector<dispatch> deliveries{};     // report each with `finished`
-    instant ask_again = never;
-};
-
-// Not thread-safe.
-class dispatcher {
+class dispatcher final : public dispatching {
 public:
     dispatcher(std::string name, const queue_options& options, bool has_last_resort);
 
-    [[nodiscard]] orders next(moment now);
+    [[nodiscard]] orders next(moment now) override;
 
-    void claimed(claim taken);
-    void finished(const std::string& id, delivery how, moment now);
-    void settled(const settlement& written);
+    void claimed(claim taken) override;
+    void finished(const std::string& id, delivery how, moment now) override;
+    void settled(const settlement& written) override;
 
-    // The store has a message that comes due then.
-    void expect(timestamp due);
-    // The message was dropped, or another process has it: do not start it.
-    void lose(const std::string& id);
-    // A live write has to wait for a message with this order key. True if the store should `hurry` that message.
-    bool note_waiter(const std::string& key, instant now) { return awaited_.note_waiter(key, now); }
-    // When a call that went past the queue last succeeded.
-    void set_live_success(timestamp when) { live_success_ = when; }
-    // What the store says.
-    void set_paused(bool paused);
-    void reconfigure(const queue_options& options, instant now);
-    // Starts nothing more, and gives back what has not started.
-    void stop() { stopped_ = true; }
-    // Gives back what is in flight too, and ignores how it ends.
-    void abandon();
+    void expect(timestamp due) override;
+    void lose(const std::string& id) override;
+    bool note_waiter(const std::string& key, instant now) override { return awaited_.note_waiter(key, now); }
+    void set_live_success(timestamp when) override { live_success_ = when; }
+    void set_paused(bool paused) override;
+    void reconfigure(const queue_options& options, instant now) override;
+    void stop() override { stopped_ = true; }
+    void abandon() override;
 
-    const queue_options& options() const { return options_; }
-    // Why it has paused by itself. It probes meanwhile, and the first delivery ends the pause.
-    const std::optional<std::string>& own_pause() const { return own_pause_; }
-    int in_flight() const { return delivering_ + rescuing_; }
-    bool idle() const { return held_.empty() && !claiming_; }
-    std::vector<std::string> held() const;
+    const queue_options& options() const override { return options_; }
+    std::optional<std::string> own_pause() const override { return own_pause_; }
+    int in_flight() const override { return delivering_ + rescuing_; }
+    bool idle() const override { return held_.empty() && !claiming_; }
+    std::vector<std::string> held() const override;
 
 private:
     enum class stage : std::uint8_t { ready, delivering, given_up, rescuing, settling };
@@ -95,7 +65,6 @@ private:
     void start_deliveries(orders& given, moment now);
     void start_rescues(orders& given);
     void plan_claim(orders& given, moment now);
-    bool pace(orders& given, instant now);
 
     void judge(entry& tried, delivery how, moment now);
     void judge_failure(entry& tried, const delivery& how, moment now);
@@ -115,7 +84,7 @@ private:
     std::string name_;
     queue_options options_;
     bool has_last_resort_;
-    std::optional<rate_limiter> pacer_;
+    delivery_pacer pacer_;
 
     std::unordered_map<std::string, entry> held_;
     std::deque<entry*> ready_;

@@ -20,6 +20,11 @@ inline constexpr std::size_t claim_bytes = std::size_t{8} << 20;
 // The most that one call expires, purges, retries or lists, so that none keeps new messages waiting for long.
 inline constexpr std::size_t max_batch = 1000;
 
+// A lane gets a larger message only as the first of a claim.
+inline constexpr std::size_t small_message = std::size_t{24} << 10;
+// When to ask again for a lane's messages, if they could not be handed out.
+inline constexpr std::chrono::milliseconds lane_poll_period{250};
+
 // How long a process that shares a store trusts a poll which found no ordered message.
 inline constexpr std::chrono::milliseconds order_lease{250};
 
@@ -42,6 +47,12 @@ inline std::size_t stored_size(const auto& text) {
     return text.subject.size() + text.payload.size() + text.context.size() + text.key.size();
 }
 
+// A lane may hold only as much as is still free. So one takes half of the queue at most, and however many are dead,
+// room is left for those that hold little.
+inline bool has_room(bounds room, bounds in_queue, bounds in_lane, std::int64_t size) {
+    return in_queue.messages + in_lane.messages < room.messages && in_queue.bytes + in_lane.bytes + size <= room.bytes;
+}
+
 // How a claim ends.
 struct settlement {
     enum class fate : std::uint8_t {
@@ -62,9 +73,26 @@ struct settlement {
     std::string answer{};
 };
 
+struct lane_claim {
+    std::string lane{};
+    std::size_t count = 0;
+    bool small_only = false;
+    bool newest = false;                     // of those that are due, in place of the oldest
+    std::optional<timestamp> hurry_until{};  // first makes the messages due now whose next try comes by then
+};
+
+struct lane_due {
+    std::string lane{};
+    timestamp due{};
+};
+
 struct claim_request {
     std::size_t count = 0;
     bool alone = false;  // take none while another process holds any, which keeps order
+    // Then `alone` holds for each lane, and `count` is for messages that have no lane, or that a dead process held.
+    bool by_lane = false;
+    std::vector<lane_claim> lanes{};
+    std::optional<std::string> survey{};  // lists a page of the lanes too, from this cursor, which begins empty
 };
 
 struct claimed_message {
@@ -76,6 +104,9 @@ struct claimed_message {
 struct claim {
     std::vector<claimed_message> messages{};
     timestamp look_again = timestamp::max();  // if there were none, and this process adds none
+    // By lane, `look_again` is set only if the store did not look.
+    std::vector<lane_due> lanes{};        // when those that were asked for, or surveyed, have their next message
+    std::optional<std::string> survey{};  // the next cursor, which is empty after the last page
 };
 
 struct upkeep_request {

@@ -5,7 +5,7 @@
 
 namespace seawall::queue {
 
-// The script is this, then redis_order_script, then redis_script_end.
+// The script is this, then redis_order_script and redis_lanes_script, then redis_script_end.
 inline constexpr std::string_view redis_script_start = R"lua(
 local layout = 1
 local verb, me, lease, now, service = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
@@ -24,6 +24,8 @@ local meta = has_plain_name() and KEYS[1] or KEYS[2]
 
 local ready, later, slots, group = meta .. ':ready', meta .. ':later', meta .. ':slots', 'sidecars'
 local servers = meta .. ':servers'
+local lanes, lane_totals = meta .. ':lanes', meta .. ':lane_totals'
+local function lane_set(lane) return meta .. ':lane:' .. lane end
 local function message(id) return meta .. ':message:' .. id end
 local function index(state) return meta .. ':' .. state end
 local function total(field) return tonumber(call('HGET', meta, field) or 0) end
@@ -65,13 +67,22 @@ local function create()
 end
 
 local function line_up(id, due)
+  local lane = due ~= 'inf' and call('HGET', message(id), 'lane')
+  if lane then
+    call('ZADD', lane_set(lane), due, id)
+    call('ZADD', lanes, 'LT', due, lane)
+    due = 'inf'
+  end
   if tonumber(due) > now then return call('ZADD', later, due, id) end
   call('HSET', message(id), 'entry', call('XADD', ready, '*', 'id', id))
 end
 
 local function leave_line(id)
   call('ZREM', later, id)
-  local entry = call('HGET', message(id), 'entry')
+  local entry, lane = unpack(call('HMGET', message(id), 'entry', 'lane'))
+  if lane and call('ZREM', lane_set(lane), id) == 1 and call('EXISTS', lane_set(lane)) == 0 then
+    call('ZREM', lanes, lane)
+  end
   if not entry then return end
   call('XACK', ready, group, entry)
   call('XDEL', ready, entry)
@@ -114,6 +125,7 @@ local function erase(id)
   if not state then return 0 end
   leave_line(id)
   leave_order(id)
+  if state ~= 'delivered' then count_in_lane(id, -1) end
   call('ZREM', index(state), id)
   if call('HGET', slots, slot) == id then call('HDEL', slots, slot) end
   call('HINCRBY', meta, state == 'delivered' and 'kept_bytes' or 'bytes', 0 - size)
@@ -123,8 +135,8 @@ end
 -- A large payload would be copied twice on its way through Lua, so its key and its size stand in for it.
 local function read(id, extra)
   local fields = {'state', 'key', 'subject', 'accepted', 'due', 'tries', 'attempts', 'reason', 'since', 'mark',
-    'slot', 'fingerprint', 'order_key', 'commutes', 'answer', 'context'}
-  local found = call('HMGET', message(id), unpack(fields, 1, 14 + math.min(extra, 2)))
+    'slot', 'fingerprint', 'order_key', 'commutes', 'lane', 'answer', 'context'}
+  local found = call('HMGET', message(id), unpack(fields, 1, 15 + math.min(extra, 2)))
   if not found[1] then return false end
   if extra == 3 then
     local size = call('HSTRLEN', message(id), 'payload')
@@ -169,9 +181,13 @@ local function write_again(id)
   call('HSET', message(id), 'size', call('HGET', message(id), 'size'))
 end
 
-local function insert(id, state, since, due, size, slot, ...)
+local function insert(id, state, since, due, size, slot, lane, ...)
   call('HSET', message(id), 'state', state, 'since', since, 'due', due, 'size', size, 'slot', slot, ...)
   create()
+  if lane ~= '' then
+    call('HSET', message(id), 'lane', lane)
+    count_in_lane(id, 1)
+  end
   if slot ~= '' then call('HSET', slots, slot, id) end
   call('HINCRBY', meta, 'bytes', size)
   call('ZADD', index(state), state == 'waiting' and since or due, id)
@@ -179,7 +195,7 @@ local function insert(id, state, since, due, size, slot, ...)
 end
 
 function verbs.add(id, due, size, most, most_bytes, slot, fingerprint, key, subject, context, payload, order_key,
-                   commutes)
+                   commutes, lane)
   local twin = slot ~= '' and call('HGET', slots, slot)
   local twins_fingerprint = twin and call('HGET', message(twin), 'fingerprint')
   if twins_fingerprint then
@@ -187,8 +203,11 @@ function verbs.add(id, due, size, most, most_bytes, slot, fingerprint, key, subj
     write_again(twin)
     return {'duplicate', twin}
   end
-  if held() >= tonumber(most) or total('bytes') + size > tonumber(most_bytes) then return {'queue_full', ''} end
-  return {'stored', id, insert(id, 'waiting', due, due, size, slot, 'accepted', now, 'fingerprint', fingerprint,
+  -- As `has_room` says.
+  local count, bytes = held(), total('bytes') + size
+  if lane ~= '' then count, bytes = count + lane_total('held:', lane), bytes + lane_total('bytes:', lane) end
+  if count >= tonumber(most) or bytes > tonumber(most_bytes) then return {'queue_full', ''} end
+  return {'stored', id, insert(id, 'waiting', due, due, size, slot, lane, 'accepted', now, 'fingerprint', fingerprint,
     'key', key, 'subject', subject, 'context', context, 'payload', payload, 'order_key', order_key,
     'commutes', commutes)}
 end
@@ -214,18 +233,23 @@ function verbs.settle(id, fate, due, tries, attempts, reason, answer)
   if call('HGET', message(id), 'state') ~= 'waiting' then return end
   if fate == 'released' then
     local name, _, entry = holder(id)
-    return name == me and release(entry)
+    if name ~= me then return end
+    local lane, was_due = unpack(call('HMGET', message(id), 'lane', 'due'))
+    if not lane then return release(entry) end
+    leave_line(id)
+    return line_up(id, was_due)
   end
   leave_line(id)
   if fate ~= 'rescheduled' then leave_order(id) end
   if fate == 'rescheduled' then
-    call('ZADD', later, due, id)
+    line_up(id, due)
   elseif fate == 'quarantined' then
     move(id, 'waiting', fate, due)
   else
     local size = tonumber(call('HGET', message(id), 'size'))
     local subject = call('HGET', message(id), 'subject'):match('^[^?]*%??')
     local kept = call('HSTRLEN', message(id), 'key') + #subject + #answer
+    count_in_lane(id, -1)
     call('HDEL', message(id), 'context', 'payload')
     call('HSET', message(id), 'size', kept, 'subject', subject)
     call('HINCRBY', meta, 'bytes', 0 - size)
@@ -237,15 +261,19 @@ function verbs.settle(id, fate, due, tries, attempts, reason, answer)
     'mark', total('delivered'))
 end
 
-function verbs.take(count, alone, most_bytes)
-  local taken, bytes = {}, 0
+-- False if nothing may be taken.
+local function prepare_to_take(count)
   local unused = stored_layout == 0 and call('EXISTS', index('waiting')) == 0
-  if unused or call('HEXISTS', meta, 'paused') == 1 then return {0, taken} end
+  if unused or call('HEXISTS', meta, 'paused') == 1 then return false end
   go_on_when_full()
   create()
   for _, id in ipairs(up_to(later, now, count)) do promote(id) end
-  if call('XLEN', ready) == 0 or (alone == '1' and held_elsewhere()) then return {0, taken} end
-  for _, entry in ipairs(claim_entries(tonumber(count))) do
+  return true
+end
+
+local function take_entries(count, most_bytes)
+  local taken, bytes = {}, 0
+  for _, entry in ipairs(count > 0 and claim_entries(count) or {}) do
     local id = entry[2][2]
     local size = call('HGET', message(id), 'size')
     if not size then
@@ -260,7 +288,39 @@ function verbs.take(count, alone, most_bytes)
       taken[#taken + 1] = read(id, 3)
     end
   end
-  return {total('delivered'), taken}
+  return taken
+end
+
+function verbs.take(count, alone, most_bytes)
+  if not prepare_to_take(count) then return {0, {}} end
+  -- The queue had lanes once, or these were moved here from one that has.
+  for _, lane in ipairs(up_to(lanes, now, 1)) do
+    offer_lane(lane, count, false, false, {count = 0, bytes = 0, small = math.huge, most_bytes = math.huge})
+  end
+  if call('XLEN', ready) == 0 or (alone == '1' and held_elsewhere()) then return {0, {}} end
+  return {total('delivered'), take_entries(tonumber(count), most_bytes)}
+end
+
+local function is_lane_held_elsewhere(lane)
+  local name, silent_for = holder(call('HGET', lane_totals, 'last:' .. lane) or '')
+  return name and name ~= me and silent_for < lease
+end
+
+-- Each lane is five arguments. Gives the messages, the lanes with when each is due, and a page of the survey.
+function verbs.take_lanes(count, alone, most_bytes, small, poll, page, cursor)
+  if not prepare_to_take(count) then return false end
+  local moved = {count = 0, bytes = 0, most_bytes = tonumber(most_bytes), small = tonumber(small), poll = poll}
+  local dues = {}
+  for at = 13, #ARGV, 5 do
+    local lane, wanted, small_only, newest, hurry_until = unpack(ARGV, at, at + 4)
+    if hurry_until ~= '' then hurry_lane(lane, hurry_until, page) end
+    -- Whoever holds the lane looks in it again when it is done.
+    local is_taken = alone == '1' and is_lane_held_elsewhere(lane)
+    local due = is_taken and now + 4 * poll or offer_lane(lane, wanted, small_only == '1', newest == '1', moved)
+    if due then dues[#dues + 1], dues[#dues + 2] = lane, due end
+  end
+  local taken = take_entries(moved.count + count, most_bytes)
+  return {taken, dues, cursor ~= '' and call('ZSCAN', lanes, cursor, 'COUNT', page)}
 end
 
 local function expire(before, reason, most)
@@ -301,6 +361,7 @@ function verbs.upkeep(expire_before, reason, purge_before, room, room_bytes, mos
     if call('ZCARD', index('waiting')) > call('XLEN', ready) + call('ZCARD', later) then line_up_again() end
     sweep_order()
     if held() == 0 and total('bytes') ~= 0 then call('HSET', meta, 'bytes', 0) end
+    if held() == 0 then call('DEL', lane_totals) end
   end
   for id in claims:gmatch('%S+') do
     local name, _, entry = holder(id)

@@ -8,7 +8,9 @@
 
 #include <fmt/format.h>
 
+#include "queue/redis_lanes.hpp"
 #include "queue/redis_order.hpp"
+#include "queue/redis_replies.hpp"
 #include "queue/redis_script.hpp"
 #include "queue/tokens.hpp"
 #include "store/redis.hpp"
@@ -24,14 +26,6 @@ constexpr std::chrono::milliseconds poll_period{100};
 // A round trip takes no further message once it holds this much, since it is a copy of them all.
 constexpr std::size_t round_trip_bytes = std::size_t{16} << 20;
 constexpr std::string_view queue_key_start = "seawall:queue:{";
-
-std::int64_t milliseconds_of(timestamp time) {
-    return time.time_since_epoch().count();
-}
-
-timestamp time_in(const reply& field) {
-    return timestamp{timestamp::duration{field.number}};
-}
 
 // Refuses a server that could forget what it has acknowledged.
 void require_durability(store::connection& server) {
@@ -63,82 +57,6 @@ store::replication replication_for(const store::address& where, const redis_stor
     return {options.wait_for_replicas.value_or(by_default ? 1 : 0), std::min<duration>(options.timeout / 2, longest),
             // In a failover that is ordered by hand, a sentinel may promote a replica that is behind.
             !options.wait_for_replicas && where.kind == store::server_kind::sentinel};
-}
-
-// The script's `read` gives these, in this order, and may leave off the last three.
-struct field {
-    enum place : std::size_t {
-        id,
-        state,
-        key,
-        subject,
-        accepted,
-        due,
-        tries,
-        attempts,
-        reason,
-        since,
-        mark,
-        slot,
-        fingerprint,
-        order_key,
-        commutes,
-        answer,
-        context,
-        payload,
-        count
-    };
-};
-
-message message_in(reply& found) {
-    std::vector<reply>& fields = found.items;
-    fields.resize(field::count);
-    const auto text = [&](field::place which) { return std::move(fields[which].text); };
-    message read{.id = text(field::id),
-                 .key = text(field::key),
-                 .subject = text(field::subject),
-                 .payload = text(field::payload),
-                 .context = text(field::context),
-                 .accepted = time_in(fields[field::accepted]),
-                 .due = time_in(fields[field::due]),
-                 .tries = static_cast<int>(fields[field::tries].number),
-                 .attempts = static_cast<int>(fields[field::attempts].number),
-                 .reason = text(field::reason),
-                 .answer = text(field::answer),
-                 .order = {text(field::order_key), fields[field::commutes].number == 1}};
-    for (const message_state each : {message_state::delivered, message_state::quarantined}) {
-        if (fields[field::state].text == name_of(each)) read.state = each;
-    }
-    return read;
-}
-
-receipt receipt_in(reply& given) {
-    const std::string& word = given.items.at(0).text;
-    const acceptance result = word == "stored"       ? acceptance::stored
-                              : word == "duplicate"  ? acceptance::duplicate
-                              : word == "key_reused" ? acceptance::key_reused
-                                                     : acceptance::queue_full;
-    receipt read{result, std::move(given.items.at(1).text)};
-    if (given.items.size() > 2 && given.items[2].is != reply::kind::nothing) {
-        read.known_in = order_lease - std::clamp(std::chrono::milliseconds{given.items[2].number}, {}, order_lease);
-    }
-    return read;
-}
-
-std::vector<std::string> texts_in(reply& list) {
-    std::vector<std::string> texts;
-    texts.reserve(list.items.size());
-    for (reply& item : list.items) texts.push_back(std::move(item.text));
-    return texts;
-}
-
-queue_status status_in(const std::vector<reply>& totals, timestamp now) {
-    return {.paused = totals.at(0).is == reply::kind::text ? std::optional{totals[0].text} : std::nullopt,
-            .waiting = totals.at(1).number,
-            .quarantined = totals.at(2).number,
-            .delivered = totals.at(3).number,
-            .bytes = totals.at(4).number,
-            .oldest = now - std::min(now, time_in(totals.at(5)))};
 }
 
 std::string name_in(const reply& key) {
@@ -188,6 +106,7 @@ public:
     }
 
     claim take(std::string_view queue, const claim_request& wanted, timestamp now) override {
+        if (wanted.by_lane) return take_lanes(queue, wanted, now);
         reply given = run(step(queue, "take", now, wanted.count, int{wanted.alone}, claim_bytes));
         const std::int64_t delivered = given.items.at(0).number;
         claim taken{.look_again = now + poll_period};
@@ -309,7 +228,7 @@ public:
         std::vector<command> commands;
         for (const auto& [content, since, sums] : moved) {
             commands.push_back(step(queue, "copy_in", now, content.id, name_of(content.state), milliseconds_of(since),
-                                    milliseconds_of(content.due), stored_size(content), sums.slot));
+                                    milliseconds_of(content.due), stored_size(content), sums.slot, content.lane));
             commands.back().add("accepted", milliseconds_of(content.accepted), "tries", content.tries, "attempts",
                                 content.attempts, "fingerprint", sums.fingerprint, "key", content.key, "subject",
                                 content.subject, "context", content.context, "reason", content.reason, "answer",
@@ -329,6 +248,18 @@ public:
 private:
     static std::string list_key(std::string_view service) { return fmt::format("seawall:queues:{}", service); }
     static std::string plain_key(std::string_view queue) { return fmt::format("{}{}}}", queue_key_start, queue); }
+
+    claim take_lanes(std::string_view queue, const claim_request& wanted, timestamp now) {
+        reply given = run(with_lanes(step(queue, "take_lanes", now), wanted));
+        if (given.is != reply::kind::list) return {.look_again = now + lane_poll_period};
+        claim taken = lanes_in(given);
+        for (reply& each : given.items.at(0).items) {
+            if (!fetch_payload(each)) continue;
+            const timestamp began = time_in(each.items.at(field::since));
+            taken.messages.push_back({.content = message_in(each), .since = began});
+        }
+        return taken;
+    }
 
     void prepare_for_messages(const std::string& queue) {
         // Redis 6.2 lets a script write although it has too few replicas, and WAIT only tells afterwards.
@@ -380,7 +311,7 @@ private:
         return step(added.queue, "add", now, added.id, milliseconds_of(std::max(now, content.not_before.value_or(now))),
                     stored_size(content), added.room.messages, added.room.bytes, sums.slot, sums.fingerprint,
                     content.key, content.subject, content.context, content.payload, content.order.key,
-                    int{content.order.commutes});
+                    int{content.order.commutes}, content.lane);
     }
 
     command settling(const settlement& how) const {
@@ -421,7 +352,8 @@ private:
         }
     }
 
-    const store::script script_{std::string{redis_script_start}.append(redis_order_script).append(redis_script_end)};
+    const store::script script_{
+        std::string{redis_script_start}.append(redis_order_script).append(redis_lanes_script).append(redis_script_end)};
     const std::string consumer_ = make_idempotency_key();
     store::redis server_;
     const store::replication replication_;

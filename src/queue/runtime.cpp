@@ -1,10 +1,14 @@
 #include "queue/runtime.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "core/notify.hpp"
+#include "queue/dispatcher.hpp"
+#include "queue/lane_dispatcher.hpp"
 #include "queue/tokens.hpp"
 
 namespace seawall::queue {
@@ -20,6 +24,16 @@ bounds bounds_of(const queue_options& options) {
     return {options.max_messages, static_cast<std::int64_t>(options.max_bytes)};
 }
 
+std::unique_ptr<dispatching> rules_for(const std::string& name, const queue_options& options, bool has_last_resort,
+                                       bool by_lane) {
+    if (!by_lane) return std::make_unique<dispatcher>(name, options, has_last_resort);
+    // Each delivery takes a descriptor, and callers need theirs.
+    rlimit files{};
+    rlim_t slots = lane_dispatcher::usual_slots;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) slots = std::min(slots, files.rlim_cur / 2);
+    return std::make_unique<lane_dispatcher>(name, options, has_last_resort, static_cast<int>(slots));
+}
+
 }  // namespace
 
 runtime::runtime(store_thread& store, std::string name, const queue_options& options, queue_environment around)
@@ -28,10 +42,10 @@ runtime::runtime(store_thread& store, std::string name, const queue_options& opt
       around_{std::move(around)},
       clock_{around_.clock ? *around_.clock : steady_time()},
       expires_in_store_{!around_.deliver || !around_.last_resort},
-      rules_{name_, options, !expires_in_store_},
+      rules_{rules_for(name_, options, !expires_in_store_, around_.by_lane)},
       stopped_{around_.inspect_only},
       accepting_{!around_.inspect_only} {
-    if (!around_.deliver) rules_.stop();
+    if (!around_.deliver) rules_->stop();
 }
 
 // The calendar is not let run backwards, which would reorder messages.
@@ -53,9 +67,9 @@ void runtime::start() {
 bool runtime::stop(duration patience) {
     guard lock{mutex_};
     if (stopped_) return true;
-    rules_.stop();
+    rules_->stop();
     pump(lock);
-    const bool finished = changed_.wait_for(lock, patience, [this] { return rules_.in_flight() == 0 && !pumping_; });
+    const bool finished = changed_.wait_for(lock, patience, [this] { return rules_->in_flight() == 0 && !pumping_; });
 
     // A courier that owns threads cancels and joins them here, and they still report.
     changed_.wait(lock, [this] { return !pumping_; });
@@ -65,9 +79,9 @@ bool runtime::stop(duration patience) {
     couriers.reset();
     lock.lock();
 
-    rules_.abandon();
+    rules_->abandon();
     pump(lock);
-    changed_.wait_for(lock, flush_patience, [this] { return rules_.idle() || !unwritten_.empty(); });
+    changed_.wait_for(lock, flush_patience, [this] { return rules_->idle() || !unwritten_.empty(); });
     changed_.wait(lock, [this] { return !pumping_; });
     stopped_ = true;
     const auto alarm = std::exchange(alarm_, std::nullopt);
@@ -85,12 +99,13 @@ void runtime::accept(new_message offered, std::function<void(receipt)> done) {
         offered.fresh_key = true;
     }
     guard lock{mutex_};
-    const bounds room = bounds_of(rules_.options());
-    const std::uint64_t max_message = rules_.options().max_message;
+    const bounds room = bounds_of(rules_->options());
+    const std::uint64_t max_message = rules_->options().max_message;
     lock.unlock();
     const std::size_t size = stored_size(offered);
     if (offered.payload.size() > max_message || size - offered.payload.size() > new_message::max_envelope ||
-        offered.order.key.size() > ordering::max_key || std::cmp_greater(size, room.bytes)) {
+        std::max(offered.order.key.size(), offered.lane.size()) > ordering::max_key ||
+        std::cmp_greater(size, room.bytes)) {
         return done({acceptance::too_large});
     }
 
@@ -108,12 +123,12 @@ void runtime::accept(new_message offered, std::function<void(receipt)> done) {
     }
     ++being_added_;
     lock.unlock();
-    store_thread::added on_added = [self, done = std::move(done), due, order = added.content.order](
-                                       receipt given, const store_fault& fault) {
+    store_thread::added on_added = [self, done = std::move(done), due, order = added.content.order,
+                                    lane = added.content.lane](receipt given, const store_fault& fault) {
         guard held{self->mutex_};
         self->note_fault(fault);
         if (given.result == acceptance::stored) {
-            self->rules_.expect(due);
+            self->rules_->expect_in(lane, due);
             self->order_.added(order);
         }
         self->pump(held);
@@ -145,11 +160,11 @@ void runtime::must_wait(ordering order, std::function<void(std::optional<bool>)>
 }
 
 void runtime::hurry(message_store& store, const std::string& key) {
-    if (guard lock{mutex_}; !rules_.note_waiter(key, clock_.now())) return;
+    if (guard lock{mutex_}; !rules_->note_waiter(key, clock_.now())) return;
     // The write can be queued all the same, and a store that is failing is reported by that.
     fault_of([&] { store.hurry(name_, key, now().wall); });
     guard lock{mutex_};
-    rules_.expect({});
+    rules_->expect({});
     pump(lock);
 }
 
@@ -164,7 +179,7 @@ void runtime::poll_order(message_store& store) {
 
 void runtime::reconfigure(const queue_options& options) {
     guard lock{mutex_};
-    rules_.reconfigure(options, clock_.now());
+    rules_->reconfigure(options, clock_.now());
     pump(lock);
 }
 
@@ -186,7 +201,8 @@ queue_status runtime::status() {
     current.paused = pause_;
     current.credential_refused = pause_ && !stored_pause_;
     current.available = !last_fault_;
-    current.in_flight = rules_.in_flight();
+    current.lanes = rules_->lanes();
+    current.in_flight = rules_->in_flight();
     return current;
 }
 
@@ -197,7 +213,7 @@ void runtime::pump(guard& lock) {
     pumping_ = true;
     while (std::exchange(wanted_again_, false)) {
         const moment at = now();
-        orders given = rules_.next(at);
+        orders given = rules_->next(at);
         note_pause();
         hand_to_store(given, at.steady);
         set_alarm(lock, std::min({given.ask_again, next_upkeep_, order_.next_poll()}));
@@ -224,8 +240,9 @@ void runtime::hand_to_store(orders& given, instant at) {
         store_.post([self = shared_from_this()](message_store& store) { self->poll_order(store); });
     }
     if (!given.claim) return;
-    store_.post(
-        [self = shared_from_this(), wanted = *given.claim](message_store& store) { self->take(store, wanted); });
+    store_.post([self = shared_from_this(), wanted = std::move(*given.claim)](message_store& store) {
+        self->take(store, wanted);
+    });
 }
 
 // An alarm that rings too early does no harm, so it is only ever brought forward.
@@ -253,8 +270,8 @@ void runtime::send(dispatch order) {
     auto done = [self = shared_from_this(), id = order.content->id](delivery how) {
         guard lock{self->mutex_};
         if (self->stopped_) return;
-        self->rules_.set_live_success(self->live_success_);
-        self->rules_.finished(id, std::move(how), self->now());
+        self->rules_->set_live_success(self->live_success_);
+        self->rules_->finished(id, std::move(how), self->now());
         self->pump(lock);
     };
     (order.last_resort ? around_.last_resort : around_.deliver)(std::move(order.content), std::move(done));
@@ -267,7 +284,7 @@ void runtime::write(settlement what) {
             self->note_fault(fault);
             self->unwritten_.push_back(std::move(written));
         } else {
-            self->rules_.settled(written);
+            self->rules_->settled(written);
             if (written.what == settlement::fate::quarantined) {
                 self->notices_.push_back({event_kind::message_quarantined, written.id, written.reason});
             }
@@ -282,16 +299,16 @@ void runtime::take(message_store& store, const claim_request& wanted) {
     const store_fault fault = fault_of([&] { taken = store.take(name_, wanted, wall); });
     guard lock{mutex_};
     note_fault(fault);
-    rules_.claimed(std::move(taken));
+    rules_->claimed(std::move(taken));
     pump(lock);
 }
 
 void runtime::upkeep(message_store& store) {
     const moment at = now();
     guard lock{mutex_};
-    const queue_options& options = rules_.options();
+    const queue_options& options = rules_->options();
     const auto before = [&](duration span) { return at.wall - std::chrono::ceil<timestamp::duration>(span); };
-    upkeep_request request{.held = rules_.held(),
+    upkeep_request request{.held = rules_->held(),
                            .purge_before = before(std::min(options.keep_delivered, options.retention)),
                            .delivered_room = bounds_of(options)};
     // With a last resort, an expired message has to be claimed, so that it can be tried there.
@@ -307,12 +324,12 @@ void runtime::upkeep(message_store& store) {
     lock.lock();
     note_fault(fault);
     if (!fault && unwritten_.empty()) note_recovery();
-    for (const std::string& id : report.lost) rules_.lose(id);
+    for (const std::string& id : report.lost) rules_->lose(id);
     for (std::string& id : report.expired) {
         notices_.push_back({event_kind::message_quarantined, std::move(id), std::string{expiry_reason}});
     }
     // Another owner of the name, such as the one that a reload replaced, may have added or released a message.
-    rules_.expect({});
+    rules_->expect({});
     next_upkeep_ = report.more ? at.steady : at.steady + upkeep_period;
     lock.unlock();
     refresh(store);
@@ -326,7 +343,7 @@ void runtime::refresh(message_store& store) {
     if (!fault) {
         if (around_.inspect_only) last_fault_.reset();
         stored_pause_ = stored.paused;
-        rules_.set_paused(stored_pause_.has_value());
+        rules_->set_paused(stored_pause_.has_value());
         note_pause();
         seen_ = std::move(stored);
     }
@@ -335,22 +352,22 @@ void runtime::refresh(message_store& store) {
 
 void runtime::revived() {
     guard lock{mutex_};
-    rules_.expect({});
+    rules_->revived();
     pump(lock);
 }
 
 void runtime::dropped(const std::string& id) {
     guard lock{mutex_};
-    rules_.lose(id);
+    rules_->lose(id);
     pump(lock);
 }
 
 void runtime::note_pause() {
-    const std::optional<std::string>& why = stored_pause_ ? stored_pause_ : rules_.own_pause();
+    std::optional<std::string> why = stored_pause_ ? stored_pause_ : rules_->own_pause();
     if (why.has_value() != pause_.has_value()) {
         notices_.push_back({why ? event_kind::queue_paused : event_kind::queue_resumed, {}, why.value_or("")});
     }
-    pause_ = why;
+    pause_ = std::move(why);
 }
 
 void runtime::note_fault(const store_fault& fault) {

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "queue/dispatcher.hpp"
+#include "queue/dispatching.hpp"
 #include "queue/order_watch.hpp"
 #include "queue/store_thread.hpp"
 
@@ -73,7 +73,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    dispatcher rules_;
+    const std::unique_ptr<dispatching> rules_;
     order_watch order_;
     std::optional<std::string> stored_pause_;
     std::optional<std::string> pause_;  // the operator's, or else the dispatcher's own

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "queue/sqlite_lanes.hpp"
+
 namespace seawall::queue {
 namespace {
 
@@ -25,7 +27,7 @@ std::optional<place> message_rows::locate(const queue_totals& totals, std::strin
 message message_rows::read(std::int64_t number, bool with_content) {
     rows row = db_.query(
         "SELECT id, key, subject, state, accepted, due, tries, attempts, reason, answer, query, order_key, commutes, "
-        "since "
+        "since, lane "
         "FROM messages LEFT JOIN queries USING (number) WHERE number = ?",
         number);
     row.next();
@@ -39,7 +41,8 @@ message message_rows::read(std::int64_t number, bool with_content) {
                   .attempts = static_cast<int>(row.number(7)),
                   .reason = row.bytes(8),
                   .answer = row.bytes(9),
-                  .order = {row.bytes(11), row.number(12) != 0}};
+                  .order = {row.bytes(11), row.number(12) != 0},
+                  .lane = row.bytes(14)};
     if (!with_content) return found;
     if (rows content = db_.query("SELECT context, payload FROM contents WHERE number = ?", number); content.next()) {
         found.context = content.bytes(0);
@@ -59,11 +62,14 @@ std::int64_t message_rows::insert(queue_totals& totals, const addition& added, c
     const auto size = static_cast<std::int64_t>(stored_size(content));
     const timestamp since = std::max(now, content.not_before.value_or(now));
     const auto [turn, must_wait] = order_.next(totals.number, content.order);
+    if (!content.lane.empty()) keep_lane_totals(db_);
     db_.run(
         "INSERT INTO messages (id, queue, accepted, since, due, size, slot, fingerprint, key, subject, order_key, "
-        "commutes, turn) VALUES (?, ?, ?, ?, ?, ?, nullif(?, x''), nullif(?, x''), ?, ?, nullif(?, x''), ?, ?)",
+        "commutes, turn, lane) VALUES (?, ?, ?, ?, ?, ?, nullif(?, x''), nullif(?, x''), ?, ?, nullif(?, x''), ?, ?, "
+        "nullif(?, x''))",
         added.id, totals.number, now, since, must_wait ? sqlite_order::parked : since, size, sums.slot,
-        sums.fingerprint, content.key, without_query(content.subject), content.order.key, content.order.commutes, turn);
+        sums.fingerprint, content.key, without_query(content.subject), content.order.key, content.order.commutes, turn,
+        content.lane);
     totals.count(message_state::waiting, size, +1);
     return insert_content(content.subject, content.context, content.payload);
 }
@@ -74,14 +80,15 @@ std::int64_t message_rows::insert(queue_totals& totals, const whole_message& mov
     const auto size = static_cast<std::int64_t>(stored_size(content));
     const auto [turn, must_wait] = order_.next(totals.number, content.order);
     const timestamp due = must_wait && content.state == message_state::waiting ? sqlite_order::parked : content.due;
+    if (!content.lane.empty()) keep_lane_totals(db_);
     db_.run(
         "INSERT INTO messages (id, queue, slot, state, accepted, since, due, size, tries, attempts, fingerprint, key, "
-        "subject, reason, answer, order_key, commutes, turn) "
+        "subject, reason, answer, order_key, commutes, turn, lane) "
         "VALUES (?1, ?2, iif(EXISTS (SELECT 1 FROM messages WHERE queue = ?2 AND slot = ?3), NULL, nullif(?3, x'')), "
-        "?, ?, ?, ?, ?, ?, ?, nullif(?, x''), ?, ?, ?, ?, nullif(?, x''), ?, ?)",
+        "?, ?, ?, ?, ?, ?, ?, nullif(?, x''), ?, ?, ?, ?, nullif(?, x''), ?, ?, nullif(?, x''))",
         content.id, totals.number, moved.sums.slot, content.state, content.accepted, moved.since, due, size,
         content.tries, content.attempts, moved.sums.fingerprint, content.key, without_query(content.subject),
-        content.reason, content.answer, content.order.key, content.order.commutes, turn);
+        content.reason, content.answer, content.order.key, content.order.commutes, turn, content.lane);
     totals.count(content.state, size, +1);
     return insert_content(content.subject, content.context, content.payload);
 }

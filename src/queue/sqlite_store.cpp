@@ -5,6 +5,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "queue/sqlite_lanes.hpp"
 #include "queue/sqlite_messages.hpp"
 #include "queue/state_folder.hpp"
 #include "queue/tokens.hpp"
@@ -74,8 +75,10 @@ public:
 
     claim take(std::string_view queue, const claim_request& wanted, timestamp now) override {
         const queue_totals totals = read_totals(db_, queue);
+        if (!may_deliver(totals) || totals.paused)
+            return {.look_again = wanted.by_lane ? now + lane_poll_period : timestamp::max()};
+        if (wanted.by_lane) return lanes_.take(totals.number, wanted, now);
         claim taken;
-        if (!may_deliver(totals) || totals.paused) return taken;
         std::size_t bytes = 0;
         rows next = db_.query(
             "SELECT number, id, due, since, mark FROM messages WHERE queue = ? AND state = 0 ORDER BY due, number",
@@ -219,6 +222,7 @@ public:
                 erase(all.of(*home), id);
             }
             messages_.insert(all.of(queue), each);
+            if (each.content.lane.empty()) lanes_.expect_strays(all.of(queue).number);
         }
         all.commit();
     }
@@ -280,9 +284,10 @@ private:
             }
         }
         const auto size = static_cast<std::int64_t>(stored_size(content));
-        if (totals.waiting + totals.quarantined >= added.room.messages || totals.bytes + size > added.room.bytes) {
+        const bounds in_lane = content.lane.empty() ? bounds{} : lanes_.held_by(totals.number, content.lane);
+        if (!has_room(added.room, {totals.waiting + totals.quarantined, totals.bytes}, in_lane, size))
             return {acceptance::queue_full};
-        }
+        if (content.lane.empty()) lanes_.expect_strays(totals.number);
         messages_.insert(totals, added, sums, now);
         return {acceptance::stored, added.id};
     }
@@ -330,6 +335,7 @@ private:
             "UPDATE messages SET state = 0, due = ?, since = ?, turn = ?, tries = 0, attempts = 0, mark = NULL "
             "WHERE number = ?",
             must_wait ? sqlite_order::parked : now, now, turn, found->number);
+        lanes_.expect_strays(totals.number);
         --totals.quarantined;
         ++totals.waiting;
         return true;
@@ -381,6 +387,7 @@ private:
     timestamp wiped_at_{};
     // No other process delivers from the same queue, so claims need no write, and end with the process.
     std::unordered_set<std::string> claimed_;
+    sqlite_lanes lanes_{db_, messages_, claimed_};
 };
 
 }  // namespace

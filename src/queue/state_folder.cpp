@@ -16,6 +16,8 @@
 
 #include <seawall/queue.hpp>
 
+#include "queue/sqlite_lanes.hpp"
+
 namespace seawall::queue {
 namespace {
 
@@ -191,6 +193,7 @@ database open_shared_file(const fs::path& file, const folder_sharing& sharing) {
     if (number_from(opened, "PRAGMA user_version") != file_version)
         throw store_error{file.string() + " has another layout than this release writes, so it needs a restart"};
     opened.run_script(std::string{file_settings});
+    add_lanes_to(opened);
     sharing.end_turn();
     return opened;
 }
@@ -217,6 +220,7 @@ database open_file(const fs::path& file) {
     }
     opened.run_script(std::string{file_settings});
     migrate(opened);
+    add_lanes_to(opened);
     return opened;
 }
 
