@@ -13,6 +13,12 @@ namespace {
 // Just over the first delay of a retry, so that one failed try is no stall.
 constexpr duration shortest_stall = std::chrono::seconds{11};
 
+// Messages for dead customers always wait. Only when one destination after another fails is the fault ours.
+bool waits_only_for_some(const queue_status& status) {
+    constexpr std::int64_t too_many_for_chance = 20;
+    return status.lanes && status.lanes->failed_in_a_row < too_many_for_chance;
+}
+
 queue_stall stall_of(const std::vector<message>& waiting, duration idle) {
     const auto tried = std::ranges::find_if(waiting, [](const message& each) { return !each.reason.empty(); });
     if (tried == waiting.end()) return {.lasted = idle};
@@ -35,6 +41,7 @@ void queue_watch::look(const snapshot& taken, const lister& oldest_waiting, inst
         }
         // These have concerns of their own.
         if (status.paused || !status.available) known.since = now;
+        if (waits_only_for_some(status)) known.since = now;
         known.idle = status.waiting == 0 ? duration{} : std::min(now - known.since, status.oldest);
 
         const rate& pace = taken.policy->queues[index].options.rate;

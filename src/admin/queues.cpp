@@ -42,6 +42,10 @@ json::object summary_of(const message& stored, bool with_bodies) {
     const std::size_t query = stored.subject.find('?');
     fields["request"] = config::printable(stored.subject.substr(0, query)) +
                         (query == std::string::npos ? "" : fmt::format("?{}", hidden));
+    if (!stored.lane.empty()) {
+        fields["request"] = fmt::format("{}/{}", config::printable(stored.subject.substr(0, query)), hidden);
+        fields["destination"] = config::printable(stored.lane);
+    }
     fields["key"] = config::printable(stored.key);
     return fields;
 }
@@ -162,6 +166,7 @@ json::object queue_json(const queue_status& queue) {
         {"available", queue.available}, {"paused", queue.paused.has_value()},        {"waiting", queue.waiting},
         {"in_flight", queue.in_flight}, {"quarantined", queue.quarantined},          {"delivered", queue.delivered},
         {"bytes", queue.bytes},         {"oldest_ms", in_milliseconds(queue.oldest)}};
+    if (queue.lanes) fields["failing_destinations"] = queue.lanes->failing;
     if (queue.paused) fields["pause_reason"] = config::printable(*queue.paused);
     return fields;
 }

@@ -107,6 +107,9 @@ void add_queue(exposition& out, const labels& queue, const queue_status& status,
               detail::in_seconds(status.oldest));
     out.gauge("queue_paused", "1 while a queue is paused.", queue, status.paused.has_value());
     out.gauge("queue_available", "1 while a queue's store can be used.", queue, status.available);
+    if (!status.lanes) return;
+    out.gauge("queue_failing_destinations", "Destinations that a queue is backing off from.", queue,
+              status.lanes->failing);
 }
 
 void add_outputs(exposition& out, const std::vector<output_status>& outputs) {

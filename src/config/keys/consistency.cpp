@@ -112,9 +112,31 @@ void check_routes(policy& loaded, report& found) {
     }
 }
 
+// Only deliveries are signed, and a receiver would refuse the requests that went to it directly.
+void check_signing(const policy& loaded, const queue_settings& queue, report& found) {
+    if (!queue.sign) return;
+    const auto falls_into = [&](const fallback& choice) {
+        const auto* later = std::get_if<queue_fallback>(&choice.action);
+        return later != nullptr && later->name == queue.name;
+    };
+    const auto overflows = [&](const std::string& name) {
+        const limit* charged = find_named(loaded.limits, name);
+        return charged != nullptr && charged->overflow == queue.name;
+    };
+    const auto calls_first = [&](const route& each) {
+        return each.queue.empty() && each.to == queue.to &&
+               (std::ranges::any_of(each.fallbacks, falls_into) || std::ranges::any_of(each.limits, overflows));
+    };
+    if (std::ranges::none_of(loaded.routes, calls_first)) return;
+    found.add("queues." + queue.name + ".sign",
+              "a route that falls back or overflows to this queue would send its other requests unsigned; give it "
+              "`queue` in place of `to`");
+}
+
 void check_queues(const policy& loaded, report& found) {
     for (const queue_settings& each : loaded.queues) {
         const std::string path = "queues." + each.name;
+        check_signing(loaded, each, found);
         check_has_endpoints(loaded, each.to, path + ".to", found);
         check_has_endpoints(loaded, each.quarantine, path + ".quarantine", found);
         if (!each.to.empty() && each.quarantine == each.to)

@@ -34,6 +34,27 @@ binding stored_cache_keys(std::optional<stored_cache_settings>& into) {
         .by_default("`false`");
 }
 
+binding signing_secret(std::string& into) {
+    return text(into).then([&into](const input& from) {
+        into = std::string{trimmed(into)};
+        if (!signing_key_in(into)) from.refuse("must be `whsec_` and then 24 to 64 bytes in base64");
+    });
+}
+
+binding signing_keys(std::optional<signing_settings>& into) {
+    const auto given = std::make_shared<signing_settings>();
+    const auto turn_on = [&into, given] { into = *given; };
+    binding settings = section({
+        {"secrets", list_of(given->secrets, signing_secret),
+         "For messages with no `Seawall-Signing-Secret`. Each of them signs, so that one can replace another."},
+    });
+    const auto check = [given, turn_on](const input& from) {
+        if (given->secrets.size() > signing_settings::max_secrets) from.refuse("takes 8 secrets at most");
+        turn_on();
+    };
+    return either({word("true", turn_on), word("false"), std::move(settings).then(check)}).by_default("`false`");
+}
+
 binding replica_count(std::optional<int>& into) {
     const auto given = std::make_shared<int>();
     return count(*given)
@@ -99,7 +120,8 @@ binding queue_keys(queue_settings& into, const defined_names& names) {
                    {"caller", caller_key(into.caller.emplace()).by_default("the request's headers"),
                     "What tells callers apart, so that their idempotency keys do not collide."},
                    {"concurrency", count(options.concurrency, 1),
-                    "Deliveries at once. 1 keeps order while deliveries succeed."},
+                    "Deliveries at once, to each host if the dependency has `destinations`. 1 keeps order while "
+                    "deliveries succeed."},
                    {"batch", count(options.batch, 1), "Messages claimed from the store at once."},
                    {"rate", frequency(options.rate), "Spaces deliveries evenly."},
                    {"attempts", count(options.attempts, 1),
@@ -115,6 +137,7 @@ binding queue_keys(queue_settings& into, const defined_names& names) {
                     "The most messages that wait or are quarantined."},
                    {"max_message", size(options.max_message), "The largest body."},
                    {"max_bytes", size(options.max_bytes, 1), "The most bytes that wait or are quarantined."},
+                   {"sign", signing_keys(into.sign), "Signs each delivery by the Standard Webhooks scheme."},
                    waiver_key(into.waivers),
                })
         .then([&into](const input& from) {

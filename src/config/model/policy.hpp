@@ -25,6 +25,7 @@
 #include "config/model/register_settings.hpp"
 #include "config/model/run_settings.hpp"
 #include "config/model/schedule_settings.hpp"
+#include "config/model/signing_settings.hpp"
 #include "config/model/store_settings.hpp"
 #include "config/parse/position.hpp"
 #include "net/address.hpp"
@@ -249,6 +250,7 @@ struct queue_settings {
     std::optional<request_key> caller{};
     queue_options options{};
     std::vector<waiver> waivers{};
+    std::optional<signing_settings> sign{};
 };
 
 struct stale_fallback {

@@ -12,7 +12,8 @@ namespace seawall::check {
 namespace {
 
 void check_keys(const link& call, const config::queue_settings& queue, findings& found) {
-    if (seawall::route::honours_keys(*call.settings)) return;
+    // The receiver of a signed webhook drops a repeated webhook-id.
+    if (queue.sign || seawall::route::honours_keys(*call.settings)) return;
     found.push_back(
         {&rules::unsafe_queue,
          {about(*call.from, queue)},
@@ -30,7 +31,7 @@ struct drain {
 
 drain fastest_drain(const link& call, const config::queue_settings& queue) {
     double by_latency = unbounded;
-    if (const auto& latency = call.settings->facts.latency) {
+    if (const auto& latency = call.settings->facts.latency; latency && !call.settings->destinations) {
         const double at_once = std::min<double>(queue.options.concurrency, call.ceiling());
         by_latency = at_once / in_seconds(latency->median);
     }

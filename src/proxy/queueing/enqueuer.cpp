@@ -6,6 +6,7 @@
 
 #include "http/text.hpp"
 #include "proxy/queueing/key_owner.hpp"
+#include "proxy/queueing/signing.hpp"
 #include "proxy/queueing/stored_request.hpp"
 #include "proxy/upstream/sender.hpp"
 #include "route/write_order.hpp"
@@ -40,6 +41,8 @@ void enqueuer::start(const message_queue& into, const live_route& via, instant n
     began_ = now;
     if (original_.head.body.length > into.settings.options.max_message) return refuse(ending::too_large);
     if (!can_be_read_back(original_.head)) return refuse(ending::too_large);
+    if (const auto mistake = signing_mistake(original_.head.fields, into.settings))
+        return refuse(ending::bad_request, *mistake);
     read_requested_time();
     if (!refusal_ && original_.head.expects_continue && !original_.body.complete())
         original_.caller->send_interim(100, {});
@@ -119,6 +122,9 @@ void enqueuer::offer(instant now, waker_source& wakers) {
     offered_.fresh_key = !original_.made_key.empty();
     offered_.key = offered_.fresh_key ? std::string_view{original_.made_key} : callers_key(original_.head.fields);
     if (!offered_.fresh_key) offered_.caller = key_owner(original_, queue_->settings, *route_);
+    // One event goes to many customers under one key, and some of them share a host.
+    if (!offered_.fresh_key && original_.destination)
+        offered_.caller.append("\nto ").append(original_.destination->url());
     wake_at_ = now + queue_->to.settings.options.timeout.total;
     // The store holds the body until it answers, even if the caller has left.
     queue_->stored->accept(std::move(offered_),

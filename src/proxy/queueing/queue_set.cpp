@@ -30,7 +30,15 @@ std::vector<queue::stored_queue> queues_in(queue::store_thread& store) {
     return store.ask([now](queue::message_store& kept) { return kept.queues(now); });
 }
 
+bool has_destinations(const config::policy& policy, const config::queue_settings& queue) {
+    return config::find_named(policy.dependencies, queue.to)->destinations.has_value();
+}
+
 }  // namespace
+
+bool queue_set::entry::suits(const config::policy& policy, const config::queue_settings& settings) const {
+    return settings.quarantine.empty() != has_last_resort && has_destinations(policy, settings) == by_lane;
+}
 
 queue_set::~queue_set() {
     // Stopping also waits for the receipts that are still to be posted to a worker.
@@ -49,11 +57,10 @@ std::vector<std::shared_ptr<durable_queue>> queue_set::adopt(const config::polic
     // Replacing a queue waits for its store.
     for (const entry& old : current_) {
         const config::queue_settings* settings = config::find_named(policy.queues, old.name);
-        if (settings == nullptr || settings->quarantine.empty() != old.has_last_resort ||
-            old.stored->status().available)
-            continue;
+        if (settings == nullptr || old.suits(policy, *settings) || old.stored->status().available) continue;
         throw store_error{
-            fmt::format("the `quarantine` of the queue {} cannot change while its store cannot be used", old.name)};
+            fmt::format("the `{}` of the queue {} cannot change while its store cannot be used",
+                        has_destinations(policy, *settings) == old.by_lane ? "quarantine" : "destinations", old.name)};
     }
     if (service == nullptr && has_queues) claim_folder_queues(policy);
     close_removed_queues(policy);
@@ -61,7 +68,7 @@ std::vector<std::shared_ptr<durable_queue>> queue_set::adopt(const config::polic
     std::erase_if(retired_, [](const entry& each) { return each.stored.use_count() == 1; });
     std::erase_if(current_, [&](const entry& old) {
         const config::queue_settings* settings = config::find_named(policy.queues, old.name);
-        if (settings != nullptr && settings->quarantine.empty() != old.has_last_resort) return false;
+        if (settings != nullptr && old.suits(policy, *settings)) return false;
         old.stored->stop(policy.drain.timeout);
         retired_.push_back(old);
         return true;
@@ -71,7 +78,7 @@ std::vector<std::shared_ptr<durable_queue>> queue_set::adopt(const config::polic
     for (const config::queue_settings& settings : policy.queues) {
         const entry* known = config::find_named(current_, settings.name);
         if (known != nullptr) known->stored->reconfigure(settings.options);
-        queues.push_back(known != nullptr ? known->stored : current_.emplace_back(open(settings)).stored);
+        queues.push_back(known != nullptr ? known->stored : current_.emplace_back(open(policy, settings)).stored);
     }
     left_.adopt(policy, store_);
     if (!std::exchange(started_, true)) look_in_earlier_stores(policy, service);
@@ -182,12 +189,14 @@ void queue_set::look_in_earlier_stores(const config::policy& policy, fleet::memb
     });
 }
 
-queue_set::entry queue_set::open(const config::queue_settings& settings) {
+queue_set::entry queue_set::open(const config::policy& policy, const config::queue_settings& settings) {
+    const bool by_lane = has_destinations(policy, settings);
     const bool has_last_resort = !settings.quarantine.empty();
     queue_environment around{.deliver = courier_for(settings.name, false),
                              .last_resort = has_last_resort ? courier_for(settings.name, true) : courier{},
-                             .on_event = on_event_};
-    return {settings.name, has_last_resort,
+                             .on_event = on_event_,
+                             .by_lane = by_lane};
+    return {settings.name, has_last_resort, by_lane,
             std::make_shared<durable_queue>(queue_store{store_}, settings.name, settings.options, std::move(around))};
 }
 

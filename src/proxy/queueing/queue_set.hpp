@@ -49,7 +49,11 @@ private:
     struct entry {
         std::string name;
         bool has_last_resort = false;
+        bool by_lane = false;
         std::shared_ptr<durable_queue> stored;
+
+        // Whether it can serve as that queue, or has to be replaced.
+        bool suits(const config::policy& policy, const config::queue_settings& settings) const;
     };
 
     left_behind::store open_folder(const std::string& folder, duration patience);
@@ -57,7 +61,7 @@ private:
     void claim_folder_queues(const config::policy& policy);
     left_behind::store open_if_it_holds_messages(const config::policy& policy);
     void look_in_earlier_stores(const config::policy& policy, fleet::membership* service);
-    entry open(const config::queue_settings& settings);
+    entry open(const config::policy& policy, const config::queue_settings& settings);
     courier courier_for(const std::string& name, bool last_resort);
 
     const sender send_;

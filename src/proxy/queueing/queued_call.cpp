@@ -1,11 +1,13 @@
 #include "proxy/queueing/queued_call.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "http/retry_after.hpp"
+#include "proxy/queueing/signing.hpp"
 #include "proxy/upstream/forwarding.hpp"
 #include "route/delivery_rules.hpp"
 #include "route/judgement.hpp"
@@ -72,6 +74,8 @@ std::optional<delivery> queued_call::start() {
     if (to == nullptr) return delivery{delivery_result::postponed, "the policy is being reloaded"};
 
     auto origin = read_request(content, request_.head);
+    const bool signs = origin && !order_.last_resort && is_to_be_signed(request_.head.fields, from->settings);
+    if (auto refusal = signs ? sign(from->settings) : std::nullopt) return refusal;
     if (!origin || request_.target.assign(request_.head.target)) {
         return delivery{delivery_result::rejected, "it is not an HTTP request"};
     }
@@ -79,6 +83,7 @@ std::optional<delivery> queued_call::start() {
     request_.find_sign_in(request_.caller->caller());
     request_.from_trusted_proxy = origin->trusted_proxy;
     request_.stripped_path = stand_in_prefix.size();
+    if (auto refusal = aim(to->settings)) return refusal;
     request_.arrived = home_.loop.now();
     request_.attempt = order_.last_resort ? 1 : content.tries + 1;
     request_.body.start(*request_.caller, request_.head.body, content.payload.size());
@@ -87,12 +92,12 @@ std::optional<delivery> queued_call::start() {
         recorder_ = std::make_unique<request_recorder>(plan_->policy.telemetry, &request_.head, request_.arrived);
     }
 
-    const call_options options{
-        .idempotent = origin->idempotent.value_or(route::is_idempotent(request_.head.method)),
-        .keyed = route::honours_keys(to->settings),
-        .once = true,
-        .kind = from->kinds.name(request_.head.method, request_.target, false, request_.arrived, kind_),
-        .caller = order_.queue};
+    const call_options options{.idempotent = origin->idempotent.value_or(route::is_idempotent(request_.head.method)),
+                               // The scheme has the receiver drop a repeated webhook-id.
+                               .keyed = signs || route::honours_keys(to->settings),
+                               .once = true,
+                               .kind = name_kind(*from),
+                               .caller = order_.queue};
     if (recorder_) recorder_->note_kind(options.kind);
     call_.start({.to = to,
                  .options = options,
@@ -104,6 +109,44 @@ std::optional<delivery> queued_call::start() {
     target_ = to;
     repeatable_ = options.idempotent || options.keyed;
     return std::nullopt;
+}
+
+std::optional<delivery> queued_call::sign(const config::queue_settings& queue) {
+    const message& content = *order_.content;
+    const auto now = std::chrono::floor<timestamp::duration>(std::chrono::system_clock::now());
+    const auto lines = signature_lines(content, request_.head.fields, queue, now);
+    if (!lines) return delivery{delivery_result::rejected, "neither it nor its queue has a secret to sign it with"};
+    if (read_request(content, request_.head, *lines)) return std::nullopt;
+    return delivery{delivery_result::rejected, "its head has no room for a signature"};
+}
+
+// The policy may have changed since the message was accepted, so its destination is judged again.
+std::optional<delivery> queued_call::aim(const config::dependency& to) {
+    const auto rejected = [&](std::string_view why) {
+        return delivery{delivery_result::rejected, fmt::format("{}: {}", to.name, why)};
+    };
+    const bool has_destination = !order_.content->lane.empty();
+    if (!to.destinations) {
+        if (!has_destination || order_.last_resort) return std::nullopt;
+        return rejected("it has no `destinations`, and the message names one");
+    }
+    if (!has_destination) return rejected("it has `destinations`, and the message names none");
+    auto found = route::judge_destination(destination_url(*order_.content), *to.destinations);
+    if (!found) return rejected(name_of(found.error().reason));
+    if (const auto mistake = request_.aim_at(std::move(*found))) return rejected(mistake->detail);
+    return std::nullopt;
+}
+
+// A destination's path may be a secret.
+std::string_view queued_call::name_kind(const message_queue& from) {
+    const std::string& lane = order_.content->lane;
+    if (lane.empty()) return from.kinds.name(request_.head.method, request_.target, false, request_.arrived, kind_);
+    if (order_.last_resort) return {};
+    return kind_ = fmt::format("{} {}", request_.head.method, lane);
+}
+
+const std::string& queued_call::callee() const {
+    return request_.destination ? request_.destination->origin() : target_->settings.name;
 }
 
 void queued_call::on_ready() {
@@ -123,10 +166,13 @@ std::optional<delivery> queued_call::advance() {
         const http::response_head& head = source_->head();
         verdict_ = route::judge_answer(head.status, target_->settings, repeatable_);
         verdict_.retry_after = http::read_retry_after(head.fields);
-        if (verdict_.result == delivery_result::failed && is_in_an_outage())
+        // A customer that has the wrong secret refuses every message, until that is fixed.
+        if (request_.destination && head.status == 401) verdict_.result = delivery_result::unauthorized;
+        // A lane tells an outage from a bad message by itself.
+        if (verdict_.result == delivery_result::failed && !request_.destination && is_in_an_outage())
             verdict_.result = delivery_result::unavailable;
         if (verdict_.result != delivery_result::delivered) {
-            verdict_.reason = fmt::format("{} answered {}", target_->settings.name, head.status);
+            verdict_.reason = fmt::format("{} answered {}", callee(), head.status);
         }
         if (recorder_) recorder_->note_status(head.status);
         answer_ = begin_answer(head);
@@ -166,7 +212,7 @@ bool queued_call::is_in_an_outage() const {
 delivery queued_call::failure() const {
     const problem why = call_.failure();
     return {.result = route::judge_silence(why, call_.sent(), repeatable_),
-            .reason = fmt::format("{}: {}", target_->settings.name, name_of(why.reason)),
+            .reason = fmt::format("{}: {}", callee(), name_of(why.reason)),
             .retry_after = why.retry_after};
 }
 

@@ -37,6 +37,10 @@ public:
 private:
     queued_call(worker_services& home, order what);
     std::optional<delivery> start();
+    std::optional<delivery> sign(const config::queue_settings& queue);
+    std::optional<delivery> aim(const config::dependency& to);
+    std::string_view name_kind(const message_queue& from);
+    const std::string& callee() const;
     std::optional<delivery> advance();
     bool read_answer_from(attempt& source);
     delivery failure() const;

@@ -26,6 +26,22 @@ bool outlasts_the_exchange(const http::field& line) {
     return !http::equals_ignoring_case(line.name, "Seawall-Deliver-After");
 }
 
+// Releases that know nothing of destinations then refuse the message, and do not send it to the wrong place.
+std::string_view first_word(std::string_view lane) {
+    return lane.empty() ? "http" : "http-to";
+}
+
+std::string with_signature(std::string_view lines, std::string_view signature) {
+    std::string kept{signature};
+    while (!lines.empty()) {
+        const std::string_view line = take_until(lines, "\r\n");
+        const auto is_named = [line](std::string_view name) { return http::starts_with_ignoring_case(line, name); };
+        if (is_named("webhook-id:") || is_named("webhook-timestamp:") || is_named("webhook-signature:")) continue;
+        kept.append(line).append("\r\n");
+    }
+    return kept;
+}
+
 }  // namespace
 
 bool can_be_read_back(const http::request_head& head) {
@@ -37,11 +53,17 @@ void describe_request(const request& original, const config::route& via, new_mes
     const http::request_head& head = original.head;
     const std::string_view path =
         original.target.path() == "*" ? "/" : original.target.path().substr(original.stripped_path);
-    into.subject = fmt::format("{} {}{}", head.method, path, original.target.query());
+    if (original.destination) {
+        // A webhook's path is often its password. What follows a `?` is never shown, and is erased on delivery.
+        into.lane = original.destination->origin();
+        into.subject = fmt::format("{} {}?{}", head.method, into.lane, original.destination->target);
+    } else {
+        into.subject = fmt::format("{} {}{}", head.method, path, original.target.query());
+    }
 
     const auto out = std::back_inserter(into.context);
     const std::string_view repeats = !via.idempotent ? "" : *via.idempotent ? " idempotent" : " once";
-    fmt::format_to(out, "http {} {}{}{}\r\nHost: {}\r\n", original.caller->caller().ip_text,
+    fmt::format_to(out, "{} {} {}{}{}\r\nHost: {}\r\n", first_word(into.lane), original.caller->caller().ip_text,
                    original.from_trusted_proxy ? "trusted" : "direct", repeats,
                    original.caller->caller().secure ? " tls" : "", head.authority);
     for (const http::field& line : head.fields) {
@@ -52,15 +74,25 @@ void describe_request(const request& original, const config::route& via, new_mes
     if (head.body.has_body || head.body.length) fmt::format_to(out, "Content-Length: {}\r\n", into.payload.size());
 }
 
-std::optional<request_origin> read_request(const message& stored, http::request_head& head) {
+std::string destination_url(const message& stored) {
+    std::string_view target = stored.subject;
+    take_until(target, "?");
+    return fmt::format("{}{}", stored.lane, target);
+}
+
+std::optional<request_origin> read_request(const message& stored, http::request_head& head,
+                                           std::string_view signature) {
     std::string_view fields = stored.context;
     std::string_view origin = take_until(fields, "\r\n");
-    if (take_until(origin, " ") != "http") return std::nullopt;
+    if (take_until(origin, " ") != first_word(stored.lane)) return std::nullopt;
     const auto ip = io::ip_address::parse(take_until(origin, " "));
 
     // What strip_prefix left of a path may be nothing, so it is parsed behind a segment, which is then stripped again.
     std::string_view target = stored.subject;
     const std::string_view method = take_until(target, " ");
+    if (!stored.lane.empty()) take_until(target, "?");
+    const std::string signed_fields = signature.empty() ? "" : with_signature(fields, signature);
+    if (!signature.empty()) fields = signed_fields;
     const std::string text = fmt::format("{} {}{} HTTP/1.1\r\n{}\r\n", method, stand_in_prefix, target, fields);
     const http::parsed_head parsed = http::head_parser{}.parse(text, text.size(), head);
     if (!ip || parsed.state != http::parsed_head::complete || head.body.length.value_or(0) != stored.payload.size()) {

@@ -17,7 +17,7 @@ namespace seawall::proxy {
 // False if the fields that are added to a stored request would make more than any request may have.
 bool can_be_read_back(const http::request_head& head);
 
-// Fills in the subject and the context, once the payload is whole.
+// Fills in the subject, the context and the lane, once the payload is whole.
 void describe_request(const request& original, const config::route& via, new_message& into);
 
 struct request_origin {
@@ -29,8 +29,12 @@ struct request_origin {
 inline constexpr std::string_view stand_in_prefix = "/-";
 
 // The head's target begins with `stand_in_prefix`. Nothing if the message is not a request, as when a program has put
-// it in a sidecar's queue.
-std::optional<request_origin> read_request(const message& stored, http::request_head& head);
+// it in a sidecar's queue. `signature` is header lines that take the place of the stored ones of their names.
+std::optional<request_origin> read_request(const message& stored, http::request_head& head,
+                                           std::string_view signature = {});
+
+// Of a message that has a lane.
+std::string destination_url(const message& stored);
 
 struct stored_answer {
     static constexpr std::size_t max_body = std::size_t{60} * 1024;

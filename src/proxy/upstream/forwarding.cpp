@@ -74,6 +74,7 @@ private:
             case seawall_claims: return what_.to.forwarded;
             case max_forwards: return !forwards_left(head_);
             default:
+                if (http::equals_ignoring_case(line.name, config::signing_secret_field)) return false;
                 if (what_.strips_prefix && http::equals_ignoring_case(line.name, "X-Forwarded-Prefix")) return false;
                 if (!what_.traceparent.empty() && http::equals_ignoring_case(line.name, "traceparent")) return false;
                 if (what_.to.valid.json && http::equals_ignoring_case(line.name, "Accept-Encoding")) return false;
