@@ -1,3 +1,7 @@
 add_test(NAME api_clients.throw_on_seawalls_own_errors
     COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/errors.test.js $<TARGET_FILE:seawall_cli>)
 set_tests_properties(api_clients.throw_on_seawalls_own_errors PROPERTIES TIMEOUT 180)
+
+add_test(NAME api_clients.verify_signed_webhooks
+    COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/webhooks.test.js $<TARGET_FILE:seawall_cli>)
+set_tests_properties(api_clients.verify_signed_webhooks PROPERTIES TIMEOUT 180)

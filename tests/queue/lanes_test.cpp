@@ -132,12 +132,12 @@ TEST_P(lanes, a_dead_destinations_message_uses_no_attempts_while_others_go_throu
 
 TEST_P(lanes, a_message_that_fails_while_its_own_destination_takes_others_is_quarantined) {
     answer = [](const message& each) { return each.id == "a-0000" ? status_of(delivery_result::failed) : delivery{}; };
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < 25; ++i) {
         offer("a");
         run_for(1min);
     }
     EXPECT_THAT(listed(message_state::quarantined), ElementsAre("a-0000"));
-    EXPECT_EQ(arrived.size(), 7U);
+    EXPECT_EQ(arrived.size(), 24U);
 }
 
 TEST_P(lanes, a_destination_that_recovers_drains_at_the_next_probe) {

@@ -26,6 +26,9 @@ std::vector<std::string> sources_of(const config::dependency& called) {
         sources.push_back(fmt::format("{} {} {} {}", found->name, found->port, found->tag, found->base_path));
     if (called.run)
         sources.push_back(fmt::format("{} {}", called.run->launch.folder, fmt::join(called.run->launch.command, " ")));
+    if (!called.destinations) return sources;
+    for (const config::destination_pattern& each : called.destinations->allow)
+        sources.push_back(fmt::format("allow {} {}/{}", each.name, fmt::join(each.bytes, "."), each.bits));
     return sources;
 }
 
@@ -39,6 +42,7 @@ std::vector<std::string> destinations_of(const config::policy& policy, const con
             name == "host" || name.find("account") != std::string::npos || name.find("tenant") != std::string::npos;
         if (says_whose || route::is_credential(name)) account.push_back(name + ':' + each.value);
     }
+    if (queue.sign) account.insert(account.end(), queue.sign->secrets.begin(), queue.sign->secrets.end());
     std::ranges::sort(account);
     std::vector<std::string> destinations = sources_of(called);
     for (std::string& each : destinations) each = short_digest(fmt::format("{}\n{}", each, fmt::join(account, "\n")));
