@@ -54,7 +54,7 @@ void describe_request(const request& original, const config::route& via, new_mes
     const std::string_view path =
         original.target.path() == "*" ? "/" : original.target.path().substr(original.stripped_path);
     if (original.destination) {
-        // A webhook's path is often its password. What follows a `?` is never shown, and is erased on delivery.
+        // A webhook's path is often its password. What follows a `?` is never shown.
         into.lane = original.destination->origin();
         into.subject = fmt::format("{} {}?{}", head.method, into.lane, original.destination->target);
     } else {

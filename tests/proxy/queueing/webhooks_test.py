@@ -90,7 +90,7 @@ class Webhooks(Case):
         rescuer = Dependency(self).come_up()
         rescuer.status = lambda _: 500
         self.bank.come_up().status = lambda _: 400
-        sidecar = self.webhooks({"sign": True, "quarantine": "rescuer"}, logs={"requests": "all"},
+        sidecar = self.webhooks({"sign": True, "quarantine": "rescuer"}, logs={"requests": "stdout", "events": "stdout"},
                                 dependencies={"rescuer": {"endpoints": [rescuer.url]}}).start()
         for wrong in ({}, {"Seawall-Signing-Secret": f"whsec_{KEY}!"}, SECRET | {"webhook-id": "a.b"}):
             refused = sidecar.post("x", to(self.bank) | wrong)
