@@ -104,7 +104,8 @@ private:
         if (status < 500 && !try_later) return {};
         outcome how{.verdict = try_later ? verdict::neutral : verdict::failure,
                     .retry = try_later || (status >= 502 && status <= 504),
-                    .overloaded = status == 429 || status == 503};
+                    .overloaded = status == 429 || status == 503,
+                    .over_quota = status == 429};
         if (const auto seconds = info<curl_off_t>(handle(), CURLINFO_RETRY_AFTER); seconds > 0) {
             how.retry_after =
                 std::chrono::seconds{std::min<curl_off_t>(seconds, longest_duration / std::chrono::seconds{1})};

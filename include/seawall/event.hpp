@@ -31,6 +31,8 @@ enum class event_kind : std::uint8_t {
     call_failed,          // attempt (how many were made), reason; the caller's fallback comes next
     kind_cut_off,         // the breaker refuses one kind of call: detail (the kind), trip, count, reason
     kind_restored,        // detail (the kind)
+    cooling_down,         // calls are held back after a 429: delay (for how long)
+    stream_failed,        // it stalled or broke after it was delivered: attempt, endpoint, reason
 
     // From here on, the source is a queue.
     message_quarantined,  // message_id, detail (the reason)

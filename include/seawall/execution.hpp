@@ -77,6 +77,19 @@ public:
     // After `deliver`, for an answer that may stay open for hours: the breaker scores it now, and it keeps its slot.
     void vouch(instant now) { score(now); }
 
+    // Before `answered`: even a probe is scored only by `vouch` or `closed`, since the start of this answer proves
+    // little.
+    void defer_score() { defers_score_ = true; }
+    // After `deliver`: the breaker learns nothing from this call, if it has not yet.
+    void drop_score() { permit_ = {}; }
+
+    // Before `closed`: a stream that was delivered has stalled or broken. That is always counted. With `blame` it is a
+    // failure for the endpoint and the breaker too, even after `vouch`.
+    void stream_failed(attempt_id attempt, reason why, bool blame, instant now);
+
+    // In place of the first `next`: a ceiling of the driver's own has no room for the call.
+    void turn_away(const refusal& why, instant now);
+
     // The request's body is on the move. Until `uploaded`, only the caller's own deadline runs; then the attempt's
     // timeout starts afresh. The driver must bound the upload itself.
     void uploading(attempt_id attempt, instant now);
@@ -125,6 +138,8 @@ private:
     flight* admit(instant now);
     [[nodiscard]] bool may_start() const;
     bool pass_guards(detail::permits& held, instant now);
+    bool pass_cool_down(instant now);
+    bool wait_for_pace(instant now);
     bool pass_breaker(detail::permits& held, instant now);
     bool pass_throttle(instant now);
     bool pass_pacer(const detail::permits& held, instant now);
@@ -221,6 +236,7 @@ private:
     bool repeatable_ = true;
     bool hedgeable_ = true;
     bool excuses_lateness_ = false;
+    bool defers_score_ = false;
     bool retried_ = false;
 
     int quorum_ = 0;

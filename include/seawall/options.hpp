@@ -155,6 +155,9 @@ struct fault_options {
     bool operator==(const fault_options&) const = default;
 };
 
+// A dependency that asks for longer is tried again after this.
+inline constexpr duration longest_cool_down = std::chrono::minutes{5};
+
 struct pipeline_options {
     timeout_options timeout{};
     retry_options retry{.automatic = true};
@@ -170,6 +173,7 @@ struct pipeline_options {
     fault_options faults{};
     duration slow_start{};       // a new or returning endpoint gets its full share over this long
     std::vector<int> weights{};  // of the `endpoints`, in their order. One that has none weighs 1
+    toggle cool_down = off;      // a 429's Retry-After holds back later calls too
 
     bool operator==(const pipeline_options&) const = default;
 };

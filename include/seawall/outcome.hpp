@@ -27,6 +27,7 @@ struct outcome {
     bool timed_out = false;                 // a timeout of the client's own ended it
     bool retried = false;                   // an inner layer already retried it, so this one must not
     std::optional<std::uint64_t> vote{};    // for a quorum: equal answers carry equal votes
+    bool over_quota = false;                // as with 429: `retry_after` holds for other calls too
 
     // A good answer, "not found" included.
     static constexpr outcome success() { return {}; }
@@ -40,7 +41,11 @@ struct outcome {
     }
     // It is healthy, and asks us to slow down: 429.
     static constexpr outcome rate_limited(std::optional<duration> wait = {}) {
-        return {.verdict = seawall::verdict::neutral, .retry = true, .retry_after = wait, .overloaded = true};
+        return {.verdict = seawall::verdict::neutral,
+                .retry = true,
+                .retry_after = wait,
+                .overloaded = true,
+                .over_quota = true};
     }
     // The client's own timeout ended it.
     static constexpr outcome timeout() {

@@ -23,6 +23,10 @@
 
 namespace seawall {
 
+namespace detail {
+class shared_pace;
+}
+
 // What a pipeline takes from the world around it.
 struct environment {
     time_source* clock = nullptr;         // the steady clock by default
@@ -59,6 +63,7 @@ struct pipeline_status {
     double throttled_share = 0;
     bool injecting_faults = false;
     seawall::counters counters{};
+    std::optional<duration> cooling_down_for{};  // how much longer
 };
 
 // GCC 12 loses track of whether an optional is engaged, and would warn in users' builds.
@@ -119,6 +124,14 @@ public:
     // For a list that is discovered or checked. From now on it replaces the options' `endpoints`, and a call is refused
     // while none is healthy. An endpoint that stays keeps its record. Of a repeated address, the first counts.
     void set_endpoints(const std::vector<listed_endpoint>& listed) const;
+
+    // With the option `cool_down`: refuses calls until then, as a 429 would have. It never shortens a cool-down.
+    void cool_down_until(instant until) const;
+    // The end of the last cool-down, which may be past.
+    [[nodiscard]] instant cool_down_end() const;
+
+    // Makes `rate` hold across processes. The first that is given stays.
+    void share_pace(std::shared_ptr<detail::shared_pace> with) const;
 
     // Whether the dependency is turning work away, so that optional work is best skipped.
     [[nodiscard]] bool overloaded() const;

@@ -233,6 +233,18 @@ std::optional<concern> about_discovery(const std::string& name, const std::vecto
     return found;
 }
 
+concern over_quota(const std::string& name, duration left) {
+    return {
+        .what = name + " is over its quota",
+        .doing = fmt::format("It answered 429, so its calls are held back for {} more. They go to a fallback, wait in "
+                             "their queue or are refused.",
+                             whole_seconds(left)),
+        .advice = "Raise the quota, or keep under it with a `rate`.",
+        .explains = {cause::load, cause::fallback},
+        .several = {"dependencies are over their quotas", "Their calls are held back for as long as they asked.",
+                    "Raise the quotas, or keep under them with a `rate`."}};
+}
+
 concern injected_faults(const std::string& name) {
     return {.what = "Faults are being injected into " + name,
             .doing = "It delays or fails calls on purpose, as the policy's `faults` says.",
@@ -258,7 +270,11 @@ std::vector<concern> dependency_concerns(const snapshot& taken, std::size_t inde
     };
     if (status.injecting_faults) add(injected_faults(name));
     add(about_breaker(name, status.breaker, seen));
-    if (status.breaker.state == breaker_state::closed) add(about_calls(name, status, seen));
+    if (status.cooling_down_for) {
+        add(over_quota(name, *status.cooling_down_for));
+    } else if (status.breaker.state == breaker_state::closed) {
+        add(about_calls(name, status, seen));
+    }
     add(about_avoided(name, status.endpoints));
     add(about_endpoints(name, status.endpoints));
     if (index >= taken.upkeep.size()) return found;

@@ -69,6 +69,7 @@ json::object as_json(const pipeline_status& dependency) {
             {"endpoints", std::move(endpoints)},
             {"attempt_timeout_ms", in_milliseconds(dependency.attempt_timeout)},
             {"throttled_share", dependency.throttled_share},
+            {"cooling_down_for_ms", in_milliseconds(dependency.cooling_down_for)},
             {"injecting_faults", dependency.injecting_faults},
             {"calls", dependency.counters.calls},
             {"attempts", dependency.counters.attempts},

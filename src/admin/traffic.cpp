@@ -159,7 +159,10 @@ traffic traffic_of(const counters& calls, const proxy::request_counts& attempts)
         .latency = attempts.latency,
         .timeouts = calls.of(timeout),
         .shed = calls.of(bulkhead_full) + calls.of(overloaded) + calls.of(throttled) + calls.of(rate_limited)};
-    add(totals, fate::served, calls.delivered);
+    // A stream is delivered at its start, and may fail long after.
+    const std::uint64_t failed_streams = std::min(calls.of(event_kind::stream_failed), calls.delivered);
+    add(totals, fate::served, calls.delivered - failed_streams);
+    add(totals, fate::failed, failed_streams);
     add(totals, fate::abandoned, calls.of(cancelled));
     add(totals, fate::refused, totals.shed + calls.of(breaker_open) + calls.of(no_endpoint));
     add(totals, fate::failed,

@@ -57,6 +57,9 @@ std::string what_happened(const event& happened) {
             return "call failed after " + counted(happened.attempt, "attempt") + " (" + why + ")";
         case event_kind::kind_cut_off: return "cut off " + detail + " after " + evidence(happened);
         case event_kind::kind_restored: return detail + " is let through again";
+        case event_kind::cooling_down: return "over its quota; calls are held back for " + delay;
+        case event_kind::stream_failed:
+            return happened.reason == reason::timeout ? "a stream stalled" : "a stream broke off";
         case event_kind::message_quarantined:
             return "quarantined " + std::string{happened.message_id} + " (" + detail + ")";
         case event_kind::queue_paused: return "paused (" + detail + ")";
@@ -106,6 +109,8 @@ std::string_view name_of(event_kind kind) {
                                                             "call_failed",
                                                             "kind_cut_off",
                                                             "kind_restored",
+                                                            "cooling_down",
+                                                            "stream_failed",
                                                             "message_quarantined",
                                                             "queue_paused",
                                                             "queue_resumed",

@@ -171,6 +171,11 @@ void execution::forbid_repeats() {
     repeatable_ = false;
 }
 
+void execution::turn_away(const refusal& why, instant now) {
+    const detail::observing scope{guards_, observer_.get()};
+    if (!ended() && attempts_ == 0) refuse(why, now);
+}
+
 void execution::cancel(instant now) {
     const detail::observing scope{guards_, observer_.get()};
     if (ended()) return;

@@ -35,6 +35,8 @@ bool execution::plan_retry(instant now) {
     const duration delay = *planned;
     // There is no point in sleeping towards a deadline, or towards a breaker that will still be open.
     if (now + delay >= deadline(now) || guards_.breaker.peek(now + delay)) return false;
+    // Nor towards a cool-down. One that would be over by then is not waited for if a fallback can answer at once.
+    if (!plain_ && guards_.is_cooling_down(call_.has_fallback && retry.is_auto() ? now : now + delay)) return false;
 
     retried_ = true;
     if (!budget().try_retry(now)) {
@@ -133,7 +135,7 @@ void execution::end(step::action how, instant now, reason why) {
     }
     // A body may yet break off, so the score waits for it. A probe does not: a long download would hold the
     // breaker half open.
-    if (!body_to_come || permit_.is_probe()) score(now);
+    if (!body_to_come || (permit_.is_probe() && !defers_score_)) score(now);
 }
 
 // Once per call, however many attempts it made.

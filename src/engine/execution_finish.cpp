@@ -47,6 +47,7 @@ void execution::expire(instant now) {
 void execution::take_answer(flight& attempt, const outcome& how, instant now) {
     const bool late = now >= attempt.deadline && !excuses_lateness_;
     const bool good = how.verdict == verdict::success && !how.retry;
+    if (how.over_quota && how.retry_after) guards_.cool_down(*how.retry_after, now);
     if (late) {
         time_out(attempt, now);
     } else {
@@ -88,6 +89,23 @@ void execution::learn(flight& attempt, const outcome& how, instant now) {
     if (attempt.sampled_as == sample_ending::answered || attempt.sampled_as == sample_ending::abandoned)
         guards_.latencies.record(attempt.took, now);
     if (options().throttle.enabled == on && (how.sent || how.overloaded)) guards_.throttle.record(!how.overloaded, now);
+}
+
+void execution::stream_failed(attempt_id attempt, reason why, bool blame, instant now) {
+    const detail::observing scope{guards_, observer_.get()};
+    flight* found = find(attempt);
+    if (!found || found->at != flight::stage::answered) return;
+    guards_.emit({.kind = event_kind::stream_failed,
+                  .at = now,
+                  .attempt = attempt,
+                  .reason = why,
+                  .endpoint = found->address()});
+    found->ending = why == reason::timeout ? attempt_ending::timeout : attempt_ending::failure;
+    if (!blame) return drop_score();
+    found->scored = verdict::failure;
+    // A call that was vouched for is scored a second time. Its own success must not excuse it, so it took no time.
+    const duration took = permit_ ? now - found->started : duration::zero();
+    if (permit_ || guards_.breaker.try_pass(permit_, subject_, now)) permit_.settle(verdict::failure, now, took, why);
 }
 
 void execution::time_out(flight& attempt, instant now) {

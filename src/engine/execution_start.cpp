@@ -1,4 +1,4 @@
-// How an attempt gets in: breaker, throttle, outbound rate, bulkhead, endpoint, and then its timeout.
+// How an attempt gets in: cool-down, breaker, throttle, outbound rate, bulkhead, endpoint, and then its timeout.
 #include <algorithm>
 
 #include <seawall/execution.hpp>
@@ -33,6 +33,7 @@ bool execution::may_start() const {
 bool execution::pass_guards(detail::permits& held, instant now) {
     // A call that waits is in exactly one queue.
     SEAWALL_ASSERT(!queueing_ || static_cast<bool>(queueing_->ticket) != (queueing_->pace.home != nullptr));
+    if (!plain_ && !pass_cool_down(now)) return false;
     bool paced = false;
     if (queueing_ && queueing_->ticket) {
         admission<bulkhead::slot> answer = queueing_->ticket.poll(now);
@@ -40,7 +41,7 @@ bool execution::pass_guards(detail::permits& held, instant now) {
         held.slot = std::move(answer.permit);
         queueing_->waited = now - queueing_->waiting_since;
     } else if (queueing_) {
-        paced = proceed(guards_.pacer.wait(queueing_->pace, queue_request(now), now, wakers_), now);
+        paced = wait_for_pace(now);
         if (!paced) return false;
     }
 
@@ -55,6 +56,11 @@ bool execution::pass_guards(detail::permits& held, instant now) {
         queueing_->probe = std::move(held.permit);
     }
     return false;
+}
+
+bool execution::pass_cool_down(instant now) {
+    const instant until = guards_.cool_down_end;
+    return now >= until || !guards_.cools_down || refuse({reason::rate_limited, until - now}, now);
 }
 
 bool execution::pass_breaker(detail::permits& held, instant now) {
@@ -87,9 +93,22 @@ bool execution::pass_throttle(instant now) {
 bool execution::pass_pacer(const detail::permits& held, instant now) {
     // A slot comes from the bulkhead's queue. If that call queued here again, calls could swap queues for ever.
     if (guards_.pacer.try_acquire(now, static_cast<bool>(held.slot))) return true;
+    if (purpose_ == purpose::hedge) {
+        if (guards_.pacer.may_have_spare(now)) {
+            next_start_ = now + std::chrono::milliseconds{1};
+            return false;
+        }
+        // The shared pace may have answered just now, or have left the matter to this process.
+        if (guards_.pacer.try_acquire(now)) return true;
+    }
     if (!begin_queueing()) return refuse({reason::throttled}, now);
+    return wait_for_pace(now);
+}
+
+bool execution::wait_for_pace(instant now) {
     const admission<bool> answer = guards_.pacer.wait(queueing_->pace, queue_request(now), now, wakers_);
-    if (answer.wait_until) guards_.emit({.kind = event_kind::paced, .at = now, .attempt = attempts_ + 1});
+    if (answer.wait_until && !queueing_->pace.asking && !std::exchange(queueing_->told_paced, true))
+        guards_.emit({.kind = event_kind::paced, .at = now, .attempt = attempts_ + 1});
     return proceed(answer, now);
 }
 

@@ -42,7 +42,19 @@ void pipeline_state::reconfigure(const pipeline_options& fresh) {
     attempt_timeout = fresh.timeout.attempt;
     total_timeout = fresh.timeout.total;
     plain = !fresh.hedge.after && !fresh.hedge.percentile && fresh.quorum == 0 && fresh.throttle.enabled == off &&
-            !fresh.timeout.adaptive.percentile && fresh.faults == fault_options{};
+            !fresh.timeout.adaptive.percentile && fresh.faults == fault_options{} && fresh.cool_down == off;
+    cools_down = fresh.cool_down == on;
+    if (!cools_down) cool_down_end = instant::min();
+}
+
+void pipeline_state::cool_down(duration asked, instant now) {
+    if (!cools_down || asked <= duration::zero()) return;
+    const instant until = now + std::min(asked, longest_cool_down);
+    instant before = cool_down_end;
+    while (before < until && !cool_down_end.compare_exchange_weak(before, until)) {
+    }
+    // The calls that were in flight all bring the same news.
+    if (before <= now) emit({.kind = event_kind::cooling_down, .at = now, .delay = until - now});
 }
 
 std::shared_ptr<const pipeline_options> pipeline_state::current_options() {
@@ -110,6 +122,19 @@ void pipeline::set_endpoints(const std::vector<listed_endpoint>& listed) const {
     state_->balancer.set_endpoints(listed, state_->clock.now());
 }
 
+void pipeline::cool_down_until(instant until) const {
+    const instant now = state_->clock.now();
+    if (until > now) state_->cool_down(until - now, now);
+}
+
+instant pipeline::cool_down_end() const {
+    return state_->cool_down_end;
+}
+
+void pipeline::share_pace(std::shared_ptr<detail::shared_pace> with) const {
+    state_->pacer.share(std::move(with));
+}
+
 bool pipeline::overloaded() const {
     const instant now = state_->clock.now();
     if (state_->bulkhead.overloaded(now)) return true;
@@ -131,6 +156,7 @@ pipeline_status pipeline::status() const {
     counters totals{counts.sum(column::calls), counts.sum(column::attempts), counts.sum(column::delivered)};
     for (std::size_t i = 0; i < reason_count; ++i) totals.failures[i] = counts.sum(column::first_failure + i);
     for (std::size_t i = 0; i < event_kind_count; ++i) totals.events[i] = counts.sum(column::first_event + i);
+    const instant cooled = state_->cool_down_end;
     return {.breaker = state_->breaker.status(now),
             .bulkhead = state_->bulkhead.status(now),
             .budget = state_->budget.status(now),
@@ -138,7 +164,8 @@ pipeline_status pipeline::status() const {
             .attempt_timeout = state_->adapted_timeout(state_->current_options()->timeout),
             .throttled_share = state_->throttle.refusal_share(priority::normal, now),
             .injecting_faults = state_->injecting,
-            .counters = totals};
+            .counters = totals,
+            .cooling_down_for = now < cooled ? std::optional{cooled - now} : std::nullopt};
 }
 
 seawall::breaker& pipeline::breaker() const {

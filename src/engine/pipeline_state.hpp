@@ -44,6 +44,8 @@ struct pipeline_state {
     void note_failure(int attempts_made, reason why, instant now);
     random_source draw() { return random_source{random_source{seed.fetch_add(1)}.next()}; }
     duration adapted_timeout(const timeout_options& timeout);
+    void cool_down(duration asked, instant now);
+    [[nodiscard]] bool is_cooling_down(instant now) const { return now < cool_down_end.load() && cools_down; }
 
     // Approximate, so that threads do not fight over it on every call.
     void note_success(instant now) {
@@ -60,8 +62,10 @@ struct pipeline_state {
     // All that a plain call needs of the options, so that it reads them without a lock.
     std::atomic<duration> attempt_timeout{};
     std::atomic<duration> total_timeout{};
-    std::atomic<bool> plain{true};  // no hedge, quorum, throttle, adaptive timeout or faults
+    std::atomic<bool> plain{true};  // no hedge, quorum, throttle, adaptive timeout, cool-down or faults
     std::atomic<bool> injecting{false};
+    std::atomic<bool> cools_down{false};
+    std::atomic<instant> cool_down_end{instant::min()};
     std::atomic<instant> last_success{instant::min()};
 
     seawall::breaker breaker;
@@ -92,6 +96,7 @@ struct queueing {
     bulkhead::ticket ticket{};
     breaker::permit probe{};  // an automatic breaker's, which would not give another so soon
     instant ask_again = never;
+    bool told_paced = false;
     // The pacer may send it back to the bulkhead's queue, where all its visits share one `wait`.
     duration waited{};
     instant waiting_since{};

@@ -88,6 +88,7 @@ void quota_link::put(store::redis& server, const batch& questions) {
     note({});
     for (std::size_t i = 0; i < questions.size(); ++i) {
         questions[i]->standings = read_standings(replies[i]);
+        questions[i]->answered_at = steady_time().now();
         questions[i]->at = question::stage::answered;
     }
 }
@@ -97,6 +98,16 @@ std::shared_ptr<question> quota_link::ask(const bill& asked, waker wake, instant
     auto made = std::make_shared<question>(quota_command(service_.id(), asked, payment::if_all_admit, in_cluster_),
                                            std::move(wake));
     return push(made) ? made : nullptr;
+}
+
+std::shared_ptr<question> quota_link::ask(const writer& write, waker wake, instant now) {
+    if (down_ || now - patience_ > silent_since_.load()) return nullptr;
+    auto made = std::make_shared<question>(write(service_.id()), std::move(wake));
+    return push(made) ? made : nullptr;
+}
+
+void quota_link::tell(const writer& write) {
+    if (!down_) push(std::make_shared<question>(write(service_.id())));
 }
 
 void quota_link::owe(const bill& admitted) {

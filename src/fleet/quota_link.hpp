@@ -33,6 +33,7 @@ struct question {
     waker wake{};
     std::atomic<stage> at = stage::queued;
     std::vector<standing> standings{};  // once answered
+    instant answered_at{};
 };
 
 // Thread-safe.
@@ -48,6 +49,11 @@ public:
 
     // Null if Redis is down, or has already kept another question waiting too long.
     std::shared_ptr<question> ask(const bill& asked, waker wake, instant now);
+
+    // `ask` and `owe` for any script that answers with standings. It is written only if Redis is to get it.
+    using writer = std::function<store::command(std::string_view service)>;
+    std::shared_ptr<question> ask(const writer& write, waker wake, instant now);
+    void tell(const writer& write);
 
     // Charges Redis for a request that was admitted without it, unless it is down.
     void owe(const bill& admitted);

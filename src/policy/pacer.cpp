@@ -36,6 +36,30 @@ void pacer::reconfigure(const rate& pace) {
     if (wake) wake();
 }
 
+void pacer::share(std::shared_ptr<shared_pace> with) {
+    const std::scoped_lock lock{watcher_mutex_};
+    if (shared_owner_) return;
+    shared_owner_ = std::move(with);
+    shared_ = shared_owner_.get();
+}
+
+duration pacer::interval() const {
+    return duration{interval_.load() / ticks_per_nanosecond};
+}
+
+bool pacer::spend_shared(instant now) {
+    shared_pace* const shared = shared_.load(std::memory_order_acquire);
+    if (shared == nullptr || interval_ == 0 || shared->spend(now)) return true;
+    bring_forward(interval_);
+    return false;
+}
+
+bool pacer::may_have_spare(instant now) {
+    shared_pace* const shared = shared_;
+    if (shared == nullptr || waiting_ > 0) return false;
+    return shared->next_turn({.interval = interval(), .latest = now}, now, nullptr).asking;
+}
+
 void pacer::set_watcher(waker wake) {
     const std::scoped_lock lock{watcher_mutex_};
     watcher_.swap(wake);
@@ -55,7 +79,10 @@ instant pacer::take(instant now) {
 }
 
 void pacer::refund() {
-    if (const ticks interval = interval_.load(std::memory_order_relaxed); interval != 0) bring_forward(interval);
+    const ticks interval = interval_.load(std::memory_order_relaxed);
+    if (interval == 0) return;
+    bring_forward(interval);
+    if (shared_pace* const shared = shared_) shared->refund();
 }
 
 void pacer::bring_forward(ticks by) {
@@ -69,9 +96,9 @@ admission<bool> pacer::wait(place& mine, const bulkhead::request& call, instant 
         return admission<bool>{.refusal = {reason::throttled, backlog}};
     };
     const auto backlog = [&] {
-        const duration interval{interval_.load() / ticks_per_nanosecond};
+        const duration each = interval();
         const int ahead = std::max(waiting_.load(), 1);
-        return interval > longest_duration / ahead ? longest_duration : interval * ahead;
+        return each > longest_duration / ahead ? longest_duration : each * ahead;
     };
 
     if (!mine.home) {
@@ -89,9 +116,18 @@ admission<bool> pacer::wait(place& mine, const bulkhead::request& call, instant 
         mine.turn = std::move(turn.permit);
         set_watcher(wakers.make_waker());
     }
-    const instant ready = take(now);
+    instant ready = now;
+    if (shared_pace* const shared = shared_; shared != nullptr && interval_ != 0) {
+        const auto next = shared->next_turn({interval(), waiting_, call.deadline}, now, &wakers);
+        mine.asking = next.asking;
+        if (next.asking) return {.wait_until = next.at};
+        ready = next.at;
+    }
+    if (ready <= now) ready = take(now);
     if (ready >= call.deadline) return refuse(ready - now);
     if (ready > now) return {.wait_until = ready};
+    // An attempt that did not queue may just have taken the turn.
+    if (!spend_shared(now)) return {.wait_until = now};
     mine.leave();
     return {.permit = true};
 }

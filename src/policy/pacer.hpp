@@ -3,9 +3,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 
 #include <seawall/bulkhead.hpp>
+
+#include "policy/shared_pace.hpp"
 
 namespace seawall::detail {
 
@@ -17,6 +20,7 @@ public:
         bulkhead::ticket ticket;
         bulkhead::slot turn;
         pacer* home = nullptr;  // set while it is counted among the waiters
+        bool asking = false;    // it waits only to hear what other processes have used
 
         place() = default;
         place(const place&) = delete;
@@ -26,12 +30,16 @@ public:
     };
 
     void reconfigure(const rate& pace);
+    void share(std::shared_ptr<shared_pace> with);
 
     // Only a call that `had_its_turn`, and was then held up by a later guard, goes ahead of those that wait.
     [[nodiscard]] bool try_acquire(instant now, bool had_its_turn = false) {
         if (interval_.load(std::memory_order_relaxed) == 0) return true;
-        return (had_its_turn || waiting_.load(std::memory_order_relaxed) == 0) && take(now) == now;
+        return (had_its_turn || waiting_.load(std::memory_order_relaxed) == 0) && take(now) == now && spend_shared(now);
     }
+
+    // For an attempt that cannot wait its turn: whether the shared pace is still being asked for one that is free now.
+    [[nodiscard]] bool may_have_spare(instant now);
 
     // Gives back what was just acquired, when a later guard holds the attempt up.
     void refund();
@@ -45,6 +53,9 @@ private:
 
     // Takes one attempt's worth and gives `now`, or else gives the time at which that will be possible.
     instant take(instant now);
+    // After `take`, which it undoes if no shared turn is due.
+    bool spend_shared(instant now);
+    [[nodiscard]] duration interval() const;
     void bring_forward(ticks by);
     void set_watcher(waker wake);
 
@@ -54,6 +65,8 @@ private:
     bulkhead turns_{{.concurrent = 1, .queue = 10'000, .wait = longest_duration}};
     std::mutex watcher_mutex_;
     waker watcher_;  // of the waiter that holds the turn
+    std::shared_ptr<shared_pace> shared_owner_;
+    std::atomic<shared_pace*> shared_{nullptr};
 };
 
 }  // namespace seawall::detail

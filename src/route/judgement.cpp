@@ -22,10 +22,11 @@ outcome judge(unsigned status, const http::field_list& fields, const config::rou
     const bool failed = config::is_failure_status(on, from, code);
     outcome judged{.retry = config::is_retry_status(on, from, code),
                    .sent = std::ranges::count(from.unprocessed, code) == 0,
-                   .overloaded = status == 429 || status == 503};
+                   .overloaded = status == 429 || status == 503,
+                   .over_quota = status == 429};
+    if (failed || judged.retry || judged.over_quota) judged.retry_after = http::read_retry_after(fields);
     if (!failed && !judged.retry) return judged;
     judged.verdict = failed ? verdict::failure : verdict::neutral;
-    judged.retry_after = http::read_retry_after(fields);
     judged.retried = fields.lists(http::known::seawall_no_retry, "?1");
     return judged;
 }

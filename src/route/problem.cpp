@@ -53,7 +53,9 @@ ending ending_of(reason refusal) {
 }  // namespace
 
 problem problem_for(reason refusal, std::string_view dependency, std::optional<duration> retry_after) {
-    return {.reason = ending_of(refusal), .dependency = dependency, .retry_after = retry_after};
+    problem made{.reason = ending_of(refusal), .dependency = dependency, .retry_after = retry_after};
+    if (refusal == reason::rate_limited) made.detail = "the dependency is over its quota, and has asked for a pause";
+    return made;
 }
 
 unsigned status_of(const problem& what) {

@@ -39,6 +39,8 @@ void add_guards(exposition& out, const labels& dependency, const pipeline_status
     out.gauge("attempt_timeout_seconds", "The attempt timeout in force.", dependency,
               detail::in_seconds(status.attempt_timeout));
     out.gauge("throttled_ratio", "The share of calls that the throttle refuses.", dependency, status.throttled_share);
+    out.gauge("cool_down_seconds", "How much longer calls are held back after a 429.", dependency,
+              detail::in_seconds(status.cooling_down_for.value_or(duration{})));
     out.gauge("injecting_faults", "1 while faults are injected.", dependency, status.injecting_faults);
 }
 

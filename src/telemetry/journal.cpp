@@ -48,6 +48,8 @@ std::optional<classification> classify_event(const event& happened) {
         case queue_resumed: return classification{severity::info, "pause", true};
         case queue_unavailable: return classification{severity::critical, "store", true};
         case queue_available: return classification{severity::info, "store", true};
+        case cooling_down:
+        case stream_failed:
         case retry_denied:
         case timeout:
         case refused:

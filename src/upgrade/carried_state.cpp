@@ -22,6 +22,7 @@ boost::json::object forced_states(const pipeline& guards) {
     }
     return {{"breaker", status.breaker.forced ? name_of(status.breaker.state) : std::string_view{}},
             {"drained", drained},
+            {"cool_down_ms", status.cooling_down_for.value_or(duration{}) / std::chrono::milliseconds{1}},
             {"faults_stopped", guards.options().faults.enabled == on && !status.injecting_faults}};
 }
 
@@ -33,6 +34,8 @@ void force_states(const pipeline& guards, const boost::json::value& states) {
     for (const boost::json::value& address : states.at("drained").as_array())
         static_cast<void>(guards.drain_endpoint(address.as_string().c_str(), on));
     if (states.at("faults_stopped").as_bool()) guards.inject_faults(off);
+    if (const auto* left = states.as_object().if_contains("cool_down_ms"))
+        guards.cool_down_until(now + std::chrono::milliseconds{left->to_number<std::int64_t>()});
 }
 
 std::string shares_of(const config::canary_settings& settings) {

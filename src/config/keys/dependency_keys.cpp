@@ -69,11 +69,18 @@ binding timeout_keys(timeout_options& engine, transport_timeouts& transport) {
         {"total", unstoppable(delay(engine.total)),
          "From arrival until commit, with waits and retries but not a moving upload. Unwritten, it rises with "
          "`attempt`."},
+        {"first_event", extra(period(transport.first_event)),
+         "From a stream's head to its first event, at which it is then committed. An unwritten `attempt` and `total` "
+         "are at least twice this."},
         {"idle", unstoppable(std::move(idle)), "The longest silence in a body or stream, either way."},
         {"body", unstoppable(period(transport.body)), "One whole upload or download. Streams are exempt."},
         {"adaptive", adaptive_timeout_keys(engine.adaptive), "Sets the attempt timeout from latency, up to `attempt`."},
     });
-    return unstoppable(std::move(keys).then([&engine](const input& from) { follow_the_longer(from, engine); }));
+    return unstoppable(std::move(keys).then([&engine, &transport](const input& from) {
+        if (transport.first_event && !from.has("attempt") && !from.has("total"))
+            engine.total = std::clamp(2 * *transport.first_event, engine.total, longest_duration);
+        follow_the_longer(from, engine);
+    }));
 }
 
 binding breaker_keys(breaker_options& into) {
@@ -285,7 +292,10 @@ binding dependency_keys(dependency& into, const defined_names& names) {
         {"breaker", breaker_keys(options.breaker),
          "Stops the calls that are sure to fail. Any key makes it a fixed rule."},
         {"bulkhead", own_bulkhead_keys(into, names), "Caps the calls in flight."},
-        {"rate", extra(frequency(options.rate)), "Spaces attempts evenly, at no more than this rate."},
+        {"rate", extra(frequency(options.rate)),
+         "Spaces attempts evenly, at no more than this rate. With a `store`, across sidecars."},
+        {"cool_down", flag(options.cool_down),
+         "A 429's `Retry-After` holds back later calls too, for 5 minutes at most."},
         {"throttle", flag(options.throttle.enabled), "Refuses locally in step with the dependency's own refusals."},
         {"hedge", hedge_keys(options.hedge), "Starts another attempt beside a slow one; the first answer wins."},
         {"quorum", extra(count(options.quorum, 1)), "Asks every endpoint; this many must agree."},

@@ -80,7 +80,7 @@ void check_tcp_dependencies(policy& loaded, report& found) {
         refuse_http_keys(home,
                          {"host", "forwarded", "headers", "idempotency_key", "unprocessed", "max_response", "valid",
                           "protocol", "hedge", "quorum", "retry.statuses", "failure_statuses", "timeout.body",
-                          "connections.max_age", "faults.wrong_results"},
+                          "connections.max_age", "faults.wrong_results", "timeout.first_event", "cool_down"},
                          found);
     }
     for (const queue_settings& each : loaded.queues) {

@@ -154,6 +154,7 @@ struct transport_timeouts {
     duration idle = std::chrono::seconds{60};
     duration stream_idle = std::chrono::hours{1};  // for streams and tunnels. The file's `idle` sets both
     duration body = std::chrono::hours{12};
+    std::optional<duration> first_event{};  // none: a stream is committed at its head
 };
 
 inline std::vector<int> usual_retry_statuses() {

@@ -188,6 +188,7 @@ std::string dependency_section(const link& call) {
     add("Bulkhead", bulkhead_in_words(*call.settings));
     if (options.rate.count > 0) add("Pacing", pace(per_second(options.rate)));
     if (options.throttle.enabled == on) add("Throttle", "follows the dependency's refusals");
+    if (options.cool_down == on) add("Cool-down", "follows a 429's Retry-After");
     if (options.hedge.after || options.hedge.percentile)
         add("Hedging", fmt::format("{} attempts at once", options.hedge.attempts));
     if (options.quorum > 0) add("Quorum", fmt::format("{} of {} endpoints", options.quorum, options.endpoints.size()));

@@ -27,6 +27,7 @@ void client::begin_call(link& to, const call_options& options, const envelope& c
 }
 
 std::optional<call_end> client::follow_call() {
+    if (link_->quota) link_->guards.cool_down_until(link_->quota->cool_down_end);
     for (;;) {
         const step order = engine_->next(now());
         switch (order.what) {
@@ -72,6 +73,8 @@ void client::hear(attempt_id tag, reply heard) {
         engine_->answered(tag, {}, now());
     } else {
         engine_->closed(tag, judge(attempt), now());
+        if (link_->quota)
+            link_->quota->cool_down_end = std::max(link_->quota->cool_down_end, link_->guards.cool_down_end());
     }
     act();
 }
@@ -82,7 +85,7 @@ outcome client::judge(const try_out& attempt) const {
         return {.verdict = verdict::failure, .retry = heard.is != reply::form::oversized, .sent = attempt.reached};
 
     outcome judged = route::judge(heard.status, {}, *terms_, link_->settings);
-    if (judged.verdict != verdict::success) {
+    if (judged.verdict != verdict::success || judged.over_quota) {
         judged.retry_after = heard.retry_after;
         judged.retried = heard.no_retry && link_->settings.forwarded;
     }

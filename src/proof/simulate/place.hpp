@@ -15,6 +15,7 @@
 
 #include "proof/scenario/script.hpp"
 #include "proof/simulate/model.hpp"
+#include "proof/simulate/shared_quota.hpp"
 #include "route/canary.hpp"
 #include "route/kinds.hpp"
 #include "route/request.hpp"
@@ -50,6 +51,7 @@ struct link {
     place* to = nullptr;     // null for the callers' own way in
     replica* own = nullptr;  // if it is this replica's application
     std::unique_ptr<brownout> optional_work{};
+    std::shared_ptr<shared_quota> quota{};  // with a `store`
 };
 
 struct replica {

@@ -115,6 +115,11 @@ void simulation::make_guards(replica& each, std::size_t index, random_source& se
         each.links.push_back({called,
                               pipeline{called.name, config::options_for(called, bulkheads), surroundings(seeds.next())},
                               &to, &to == &each.of ? &each : nullptr, std::make_unique<brownout>()});
+        if (file.store.url.empty()) continue;
+        link& made = each.links.back();
+        made.quota = each.number > 0 ? each.of.replicas.front().links[each.links.size() - 1].quota
+                                     : std::make_shared<shared_quota>(called.options.rate);
+        made.guards.share_pace(made.quota);
     }
     for (const config::route& route : file.routes) {
         each.retries.push_back(route.retry ? std::make_unique<retry_rule>(*route.retry) : nullptr);

@@ -113,6 +113,7 @@ awaiting exchange::callers_wait() const {
         case phase::limits: return {own_turn, began};
         case phase::relay:
             if (state_.body_has_length && !caller().congested()) return {body, caller().last_activity()};
+            if (const awaiting stream = state_.relay.source().stream_wait(); stream.what != nothing) return stream;
             return {nothing, began};
         case phase::replay: return {nothing, began};
         case phase::tunnel: {
@@ -220,6 +221,7 @@ void exchange::refuse(const problem& why, bool retried) {
 void exchange::end(std::optional<ending> how) {
     if (logging()) log_abort(how);
     if (how == ending::caller_left) state_.out.wait().left(callers_wait(), now());
+    if (how == ending::caller_left && state_.at == phase::relay) state_.relay.note_caller_left();
     state_.out.end(how);
     state_.at = phase::over;
 }

@@ -23,6 +23,7 @@ public:
     http::progress advance(request& original, instant now);
     instant wake_at() const { return wake_at_; }
     const attempt& source() const { return *source_; }
+    void note_caller_left() { source_->note_caller_left(); }
     // Only gRPC has a way to say why a response ends early.
     void explain_abort(http::server_stream& caller, const std::optional<problem>& why) const;
 

@@ -140,6 +140,7 @@ void plan::add_dependency(const config::dependency& settings, const plan_environ
     added.optional_work = old ? old->optional_work : std::make_shared<brownout>();
     added.versions = old ? old->versions : std::make_shared<url_versions>();
     if (old) added.listed = old->listed;
+    if (old) added.streams = old->streams;
     if (!added.listed && (settings.health || settings.is_dynamic()))
         added.listed = std::make_shared<upkeep::directory>();
     if (settings.run) added.on_replicas = added.listed->plans_with_replicas.take();

@@ -21,6 +21,7 @@
 #include "proxy/plan/limited_keys.hpp"
 #include "proxy/request/notices.hpp"
 #include "proxy/request/statistics.hpp"
+#include "proxy/request/stream_records.hpp"
 #include "proxy/request/url_versions.hpp"
 #include "proxy/request/usual_waits.hpp"
 #include "route/canary.hpp"
@@ -41,6 +42,7 @@ struct dependency : upkeep::live_dependency {
     std::shared_ptr<tally_per_worker> tallies{};  // only the latency of attempts
     std::shared_ptr<url_versions> versions{};
     upkeep::lease on_replicas{};  // with `run`: a request under this plan may yet call them
+    std::shared_ptr<stream_records> streams = std::make_shared<stream_records>();
 
     // The engine may name an endpoint that a newer plan brought, and this one lacks. Null then.
     const endpoint* find_endpoint(std::string_view url, std::size_t likely_index) const;

@@ -23,6 +23,8 @@ std::optional<standing> caller_wait::standing_of(const awaiting& wait, instant n
     if (wait.what == awaiting::thing::own_turn || got_error_ || waited < soonest_overdue) return std::nullopt;
     if (wait.what == awaiting::thing::nothing) return standing::streaming;
     if (wait.what == awaiting::thing::body) return standing::overdue;
+    if (wait.what == awaiting::thing::first_event)
+        return route_streams_ ? standing::streaming : standing::never_answered;
     const auto known = usual_->find(kind_);
     if (!known) return route_streams_ ? std::nullopt : std::optional{standing::never_answered};
     return waited > known->slowest * 3 / 2 ? std::optional{standing::overdue} : std::nullopt;
@@ -37,7 +39,8 @@ void caller_wait::left(const awaiting& wait, instant now) {
     }
     const bool stalled = wait.what == awaiting::thing::body && !was_not_reading_ &&
                          (standing_ == standing::overdue || waited >= look_every);
-    tally_->count_detail(stalled ? ending_detail::gave_up : ending_detail::left_answered);
+    tally_->count_detail(stalled || standing_ == standing::never_answered ? ending_detail::gave_up
+                                                                          : ending_detail::left_answered);
 }
 
 // It left before an answer could be expected, and those who stay do get theirs.

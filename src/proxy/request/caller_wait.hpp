@@ -16,8 +16,9 @@ struct awaiting {
     enum class thing : std::uint8_t {
         own_turn,  // in a limit's queue, or in its upload, which is its own doing
         answer,
-        body,     // the rest of one whose length is known
-        nothing,  // it has its answer, which may go on for hours
+        body,         // the rest of one whose length is known, or of a stream that has stalled
+        first_event,  // of a stream, where none of its kind has had one
+        nothing,      // it has its answer, which may go on for hours
     };
     thing what = thing::answer;
     instant since{};

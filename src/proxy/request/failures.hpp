@@ -23,6 +23,11 @@ inline constexpr problem over_max_response =
 inline constexpr problem wrong_type = bad_response("the answer's Content-Type is not one in valid.content_type");
 inline constexpr problem not_json = bad_response("the answer is not well-formed JSON");
 inline constexpr problem still_running = bad_response("an earlier attempt at the request may still be running");
+inline constexpr problem ended_without_event =
+    bad_response("the stream ended before its first event", "http_response_incomplete");
+inline constexpr problem no_first_event{.reason = ending::timeout,
+                                        .detail = "the stream sent no event within timeout.first_event"};
+inline constexpr problem too_many_streams{.reason = ending::bulkhead_full, .detail = "too many streams are open"};
 inline constexpr problem short_of_memory{.reason = ending::overloaded,
                                          .detail = "too many large bodies are being held"};
 inline constexpr problem not_http{.reason = ending::bad_response};

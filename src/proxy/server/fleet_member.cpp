@@ -6,6 +6,7 @@
 
 #include "config/parse/text.hpp"
 #include "fleet/forced_breakers.hpp"
+#include "fleet/shared_turns.hpp"
 #include "proxy/queueing/service_identity.hpp"
 
 namespace seawall::proxy {
@@ -60,6 +61,18 @@ fleet_member::fleet_member(const config::store_settings& settings, fleet::member
               [&journal, told = std::move(queue_alerts)](const std::string& fault) {
                   tell_store_health(journal, fault, !told());
               }},
+      cool_downs_{store_address(settings), service, outlasting(settings.timeout)},
       forced_breakers_{fleet::share_forced_breakers(store_address(settings), service, std::move(dependencies))} {}
+
+void fleet_member::adopt(const plan& next) {
+    std::vector<pipeline> cooling;
+    for (const dependency& each : next.dependencies) {
+        const pipeline_options& options = each.settings.options;
+        if (options.rate.count > 0)
+            each.guards.share_pace(std::make_shared<fleet::shared_turns>(quotas_, each.settings.name));
+        if (options.cool_down == on) cooling.push_back(each.guards);
+    }
+    cool_downs_.follow(std::move(cooling));
+}
 
 }  // namespace seawall::proxy

@@ -1,4 +1,5 @@
-// What a sidecar with a `store` shares with the others, apart from its queues: limits, and forced breaker states.
+// What a sidecar with a `store` shares with the others, apart from its queues: limits, outbound rates, cool-downs
+// and forced breaker states.
 #pragma once
 
 #include <functional>
@@ -11,6 +12,8 @@
 #include "config/model/policy.hpp"
 #include "fleet/answer_link.hpp"
 #include "fleet/quota_link.hpp"
+#include "fleet/shared_cool_downs.hpp"
+#include "proxy/plan/plan.hpp"
 #include "telemetry/journal.hpp"
 
 namespace seawall::proxy {
@@ -28,11 +31,15 @@ public:
     fleet_member(const config::store_settings& settings, fleet::membership& service, telemetry::journal& journal,
                  std::function<bool()> queue_alerts, std::function<std::vector<pipeline>()> dependencies);
 
+    // Shares the `rate` and the `cool_down` of its dependencies. Call it before the plan serves.
+    void adopt(const plan& next);
+
     fleet::quota_link& quotas() { return quotas_; }
     fleet::link_status status() const { return quotas_.status(); }
 
 private:
     fleet::quota_link quotas_;
+    fleet::shared_cool_downs cool_downs_;
     std::jthread forced_breakers_;
 };
 

@@ -213,6 +213,7 @@ public:
             std::move(policy), plan_environment{options_.on_event, options_.names, answers_.get()}, workers_.size(),
             old.get(), queues, tls);
         has_started();
+        if (fleet_) fleet_->adopt(*next);
         upkeep_.adopt(in_need_of_upkeep(*next));
         for (const auto& each : workers_)
             run_on(*each, [&] {
@@ -317,6 +318,7 @@ private:
             for (const dependency& each : now->dependencies) guards.push_back(each.guards);
             return guards;
         });
+        fleet_->adopt(*plan_);
         for (const auto& each : workers_) each->shared_quotas = &fleet_->quotas();
         answers_->start([this] { purge_memory(); });
     }

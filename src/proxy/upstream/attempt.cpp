@@ -74,7 +74,8 @@ void attempt::advance() {
     if (stage_ == stage::connecting) connect();
     if (stream_ && stage_ != stage::connecting && !sender_.done()) send_body();
     if (stage_ == stage::awaiting_head && !rpc_is_out_of_time()) read_head();
-    if (stage_ == stage::holding) hold_body();
+    if (stage_ == stage::holding) first_event_ ? hold_for_first_event() : hold_body();
+    if (is_watched()) follow_stream();
 }
 
 instant attempt::wake_at() const {
@@ -83,6 +84,7 @@ instant attempt::wake_at() const {
     instant wake = sender_.done() ? never : sender_.wake_at();
     if (uploading_ && stage_ != stage::answered) wake = std::min(wake, upload_deadline());
     if (stage_ == stage::holding) wake = std::min({wake, more_to_hold_ ? now() : hold_until(), body_deadline()});
+    if (is_watched()) wake = std::min(wake, watch_.proves_at());
     return wake;
 }
 
@@ -105,6 +107,7 @@ void attempt::abort() {
 }
 
 void attempt::reset() {
+    if (is_watched() && !watch_.has_started()) call_.engine->drop_score();
     // The engine scores an answer when its body ends, and an error that nobody reads to the end is still an error.
     if (stage_ == stage::answered) report_closed(nobodys_fault);
     hang_up();
@@ -119,6 +122,8 @@ void attempt::reset() {
     drop_held();
     received_ = 0;
     check_.stop();
+    first_event_.reset();
+    watch_ = {};
     trailers_.clear();
 }
 
@@ -236,6 +241,8 @@ void attempt::note_cause(std::string text) {
 
 void attempt::report_closed(outcome how) {
     how.sent = how.sent && reached();
+    if (is_watched() && how.verdict == verdict::failure)
+        report_stream_failure(how.timed_out ? reason::timeout : reason::failed);
     if (awaits_status_ && counts_as_stream_ && rpc_has_proved_itself()) how.verdict = verdict::neutral;
     if (stage_ == stage::answered && is_judged_by_head()) how.verdict = verdict::neutral;
     if (std::exchange(open_in_engine_, false)) call_.engine->closed(id(), how, now());

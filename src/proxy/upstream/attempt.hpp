@@ -14,11 +14,14 @@
 #include "http/client/outbound.hpp"
 #include "io/buffer.hpp"
 #include "proxy/plan/plan.hpp"
+#include "proxy/request/caller_wait.hpp"
 #include "proxy/request/own_answers.hpp"
 #include "proxy/request/request.hpp"
+#include "proxy/request/stream_watch.hpp"
 #include "proxy/upstream/answer_check.hpp"
 #include "proxy/upstream/request_recorder.hpp"
 #include "proxy/upstream/sender.hpp"
+#include "proxy/upstream/stream_place.hpp"
 
 namespace seawall::proxy {
 
@@ -44,6 +47,7 @@ struct call_context {
     std::optional<execution> engine{};
     telemetry::call_recorder* recorder = nullptr;  // the engine owns it
     std::span<const std::unique_ptr<attempt>> started{};
+    stream_place place{};
 
     // The timeout that has just run out, as the policy names it.
     std::string_view spent_timeout();
@@ -79,7 +83,7 @@ public:
     const http::response_head& head() const { return head_; }
     const http::field_list& trailers() const { return trailers_; }
     const config::endpoint& where() const { return endpoint_->settings; }
-    bool is_stream() const { return counts_as_stream_; }
+    bool is_stream() const { return counts_as_stream_ || watch_; }
     bool is_spoiled() const { return order_.spoil; }
     // Whether it is a gRPC response that has trailers to come, and what its status so far stands for in HTTP.
     bool awaits_status() const { return awaits_status_; }
@@ -92,7 +96,13 @@ public:
     instant body_deadline() const;
     void time_out_body();
 
-    // An event stream or an upgrade: its head is its verdict, however it ends.
+    // What the caller of a body without a length is waiting for.
+    awaiting stream_wait() const;
+    void note_caller_left();
+    // Whether the breaker must wait to see how it goes.
+    bool is_on_trial() const { return watch_.is_on_trial(); }
+
+    // An event stream or an upgrade: its head is its verdict, unless its watch says otherwise.
     bool is_judged_by_head() const { return counts_as_stream_ && !awaits_status_ && !settings().tcp; }
 
     // These are for a tunnel, which follows a 101. A TCP connection holds its slot, and is judged as it goes.
@@ -130,11 +140,20 @@ private:
     bool meets_another_attempt() const;
     void accept_connection();
     void accept_upgrade();
-    void open_stream();
     void hold_body();
     instant hold_until() const;
     http::body_part receive_part();
     void finish();
+
+    // In attempt_stream.cpp.
+    bool count_as_stream();
+    void accept_stream();
+    void hold_for_first_event();
+    void open_stream();
+    void follow_stream();
+    bool is_watched() const { return watch_ && stage_ == stage::answered && open_in_engine_; }
+    bool silence_is_the_dependencys() const;
+    void report_stream_failure(reason why);
 
     // In attempt_grpc.cpp.
     void judge_rpc_head();
@@ -175,6 +194,8 @@ private:
     std::uint64_t received_ = 0;
     http::field_list trailers_;
     bool counts_as_stream_ = false;
+    std::optional<route::first_event_finder> first_event_;  // if the stream is held for that
+    stream_watch watch_;
 };
 
 }  // namespace seawall::proxy

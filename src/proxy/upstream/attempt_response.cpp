@@ -55,7 +55,8 @@ void attempt::accept_head() {
     const bool streams = is_answer && (route().stream || (!awaits_status_ && route::is_stream(head_)));
     if (!check_.start(settings().valid, call_.original.head.method, head_, streams))
         return fail(wrong_type, transport_failure);
-    if (streams) return open_stream();
+    if (streams) return accept_stream();
+    if (head_.status < 300) call_.place.note_plain_answer();
     if (head_.body.has_body && head_.body.length > settings().max_response) fail(over_max_response, nobodys_fault);
 }
 
@@ -95,18 +96,6 @@ void attempt::accept_upgrade() {
     open_stream();
 }
 
-// A stream trades its bulkhead slot for a place among the dependency's `streams`. A TCP connection keeps both.
-// Either stays open in the engine, and so is part of its endpoint's load.
-void attempt::open_stream() {
-    counts_as_stream_ = true;
-    if (call_.terms.to->open_streams->fetch_add(1, std::memory_order_relaxed) >= settings().streams) {
-        return fail({.reason = ending::bulkhead_full, .detail = "too many streams are open"}, nobodys_fault);
-    }
-    stage_ = stage::answered;
-    call_.engine->answered(id(), judged_, now());
-    if (!settings().tcp) call_.engine->give_slot_back(id(), now());
-}
-
 void attempt::hold_body() {
     const bool voting = call_.engine->voting();
     std::size_t enough = voting || check_.reads_body() ? max_judged_size : awaits_status_ ? 1 : commit_size;
@@ -140,6 +129,7 @@ void attempt::hold_body() {
 }
 
 instant attempt::hold_until() const {
+    if (first_event_) return head_at_ + settings().timeout.first_event.value_or(duration{});
     // A caller may wait for the head before it sends more.
     if (awaits_status_ && !sender_.done() && !call_.engine->voting()) return head_at_;
     if (call_.engine->voting() || check_.reads_body()) return never;
@@ -154,6 +144,7 @@ instant attempt::hold_until() const {
 http::body_part attempt::receive_part() {
     const http::body_part part = stream_->read_body(trailers_);
     received_ += part.data.size();
+    if (watch_) watch_.note_read(!part.data.empty(), part.state == progress::wait && part.data.empty(), now());
     if (part.state == progress::broken || part.state == progress::malformed) {
         fail(part.state == progress::broken ? broke_off : not_http, transport_failure);
     } else if (received_ > settings().max_response && !counts_as_stream_) {
@@ -185,6 +176,7 @@ http::body_part attempt::read_body() {
     drop_held();
     const http::body_part part = receive_part();
     // The connection stays until `reset`, because the last part points into it.
+    if (part.state == progress::done && is_watched()) watch_.finish();
     if (part.state == progress::done) report_closed(judged_);
     return part;
 }
@@ -203,8 +195,9 @@ void attempt::time_out_body() {
                      .detail = "the response outlasted timeout.body",
                      .proxy_error = "connection_read_timeout"},
                     nobodys_fault);
+    const bool excused = counts_as_stream_ && stage_ == stage::answered && !silence_is_the_dependencys();
     fail({.reason = ending::timeout, .detail = "the response stalled", .proxy_error = "connection_read_timeout"},
-         caller_is_slow || counts_as_stream_ ? nobodys_fault : timed_out);
+         caller_is_slow || excused ? nobodys_fault : timed_out);
 }
 
 void attempt::finish() {

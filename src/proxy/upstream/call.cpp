@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "proxy/request/failures.hpp"
+
 namespace seawall::proxy {
 
 void call::start(const call_terms& terms, instant since, waker_source& wakers) {
@@ -15,6 +17,8 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     if (upgrade && terms.to->settings.options.quorum > 1) options.idempotent = options.keyed = false;
     context_.engine.emplace(terms.to->guards, options, since, wakers);
     context_.engine->excuse_late_answers();
+    context_.place.start(context_.original, *terms.to, *terms.route, options.kind, context_.loop.now());
+    placing_ = true;
     if (upgrade) context_.engine->forbid_hedges();
     if (terms.recorder == nullptr) return;
     auto recorder = terms.recorder->follow_call(terms.to->settings.name, since);
@@ -23,13 +27,28 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
 }
 
 call::state call::advance() {
+    if (placing_ && !find_place()) return state::running;
     for (const auto& running : started()) running->advance();
     if (context_.original.body.fault()) return state::running;
     carry_out();
     if (last_.what == step::action::wait) return state::running;
-    if (last_.what != step::action::deliver) return state::failed;
-    if (attempt* winner = find(last_.attempt); winner->is_judged_by_head()) winner->vouch();
+    attempt* const winner = last_.what == step::action::deliver ? find(last_.attempt) : nullptr;
+    if (winner == nullptr || !winner->is_stream()) context_.place.leave();
+    if (winner == nullptr) return state::failed;
+    if (winner->is_judged_by_head() && !winner->is_on_trial()) winner->vouch();
     return state::delivered;
+}
+
+// A request for a stream that has no room is refused before it is sent, and billed. False while that is not known.
+bool call::find_place() {
+    using forecast = stream_place::forecast;
+    const forecast expected = context_.place.foresee(context_.original, context_.loop.now());
+    if (expected == forecast::pending) return false;
+    placing_ = false;
+    found_no_place_ = expected == forecast::stream && !context_.place.take();
+    if (found_no_place_)
+        context_.engine->turn_away({reason::bulkhead_full, std::chrono::seconds{1}}, context_.loop.now());
+    return true;
 }
 
 void call::carry_out() {
@@ -50,7 +69,7 @@ void call::carry_out() {
 }
 
 instant call::wake_at() const {
-    instant wake = last_.until;
+    instant wake = placing_ ? context_.place.wake_at() : last_.until;
     for (const auto& running : started()) wake = std::min(wake, running->wake_at());
     return wake;
 }
@@ -67,6 +86,8 @@ void call::reset() {
     for (const auto& used : started()) used->reset();
     if (attempts_.size() > attempts_kept) attempts_.resize(attempts_kept);
     context_.started = {};
+    context_.place.leave();
+    placing_ = found_no_place_ = false;
     context_.engine.reset();
     context_.recorder = nullptr;
     last_ = {};
@@ -96,6 +117,11 @@ attempt* call::response() const {
 }
 
 problem call::failure() const {
+    if (found_no_place_) {
+        problem full = too_many_streams;
+        full.dependency = context_.terms.to->settings.name;
+        return full;
+    }
     for (const auto& voter : last_.reason == reason::no_quorum ? started() : started().first(0)) {
         if (voter->fault() && voter->fault()->reason == ending::overloaded) return *voter->fault();
     }

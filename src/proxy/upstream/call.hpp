@@ -47,10 +47,13 @@ private:
     attempt* find(attempt_id id) const;
     attempt* last_word() const;
     void carry_out();
+    bool find_place();
 
     call_context context_;
     std::vector<std::unique_ptr<attempt>> attempts_;
     step last_;
+    bool placing_ = false;
+    bool found_no_place_ = false;
 };
 
 }  // namespace seawall::proxy

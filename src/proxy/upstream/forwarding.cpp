@@ -25,8 +25,7 @@ public:
         for (const net::header& line : edits_.set) {
             if (!http::equals_ignoring_case(line.name, "Host")) out_.add_field(line.name, line.value);
         }
-        // A compressed body could not be checked.
-        if (what_.to.valid.json) add("Accept-Encoding", "identity");
+        if (reads_answer()) add("Accept-Encoding", "identity");
         if (!head_.fields.has(http::known::x_request_id)) add("X-Request-Id", what_.original.id);
         if (!what_.original.made_key.empty()) add("Idempotency-Key", what_.original.made_key);
         if (!what_.traceparent.empty()) add("traceparent", what_.traceparent);
@@ -38,6 +37,9 @@ public:
     }
 
 private:
+    // A compressed body could not be checked, nor its first event found.
+    bool reads_answer() const { return what_.to.valid.json || what_.to.timeout.first_event; }
+
     std::string_view forwarded_target() {
         const http::target& target = what_.original.target;
         if (target.path() == "*") return target.path();
@@ -76,7 +78,7 @@ private:
             default:
                 if (what_.strips_prefix && http::equals_ignoring_case(line.name, "X-Forwarded-Prefix")) return false;
                 if (!what_.traceparent.empty() && http::equals_ignoring_case(line.name, "traceparent")) return false;
-                if (what_.to.valid.json && http::equals_ignoring_case(line.name, "Accept-Encoding")) return false;
+                if (reads_answer() && http::equals_ignoring_case(line.name, "Accept-Encoding")) return false;
                 return what_.to.forwarded || !(http::starts_with_ignoring_case(line.name, "X-Forwarded-") ||
                                                http::starts_with_ignoring_case(line.name, "Seawall-") ||
                                                http::equals_ignoring_case(line.name, "Forwarded"));
