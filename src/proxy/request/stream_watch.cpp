@@ -23,6 +23,8 @@ void keep_longest(std::atomic<duration>& longest, duration sample) {
 
 void stream_watch::note_read(bool got_bytes, bool waits, instant now) {
     const bool waited = std::exchange(waits_, waits);
+    // The dependency itself is ending a quiet subscription, as an idle cut-off does. It was not hanging.
+    if (!got_bytes && !waits && is_subscription_ && now >= began_ + short_trial && !should_have_started()) prove();
     if (!got_bytes) return;
     const duration silence = now - std::exchange(heard_, now);
     if (std::exchange(started_, true)) {

@@ -152,6 +152,11 @@ class Guards(Simulation):
              {"availability": 0.2}),
         ])
 
+    def test_replicas_with_a_store_keep_to_one_outbound_rate(self):
+        for store, served in ("", 0.3), ("store: redis://127.0.0.1:1", 0.1):
+            paced = policy("rate: 10/s", "timeout: 200ms", "service: {replicas: 3}\n" + store)
+            self.assertAlmostEqual(self.play(paced, script())["availability"], served, delta=0.03)
+
     def test_callers_who_are_signed_in_are_told_apart(self):
         identity = "identity: {jwt: {secret: a-secret-of-thirty-two-bytes-or-more}}\n"
         callers = script().replace("load: [", "load: [{path: /in, headers: {Authorization: Bearer a}, rate: 100/s}, ")
