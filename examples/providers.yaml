@@ -23,5 +23,6 @@ dependencies:
 routes:
   - prefix: /v1/chat/completions
     to: first
-    idempotent: true   # a completion that is asked for twice may be billed twice, but does no other harm
+    idempotent: true
+    waive: {unsafe-retry: A completion that is asked for twice may be billed twice but does no other harm}
     fallback: [{to: second}]

@@ -51,7 +51,7 @@ async function begin(t, behave, { protocol, edits = [] } = {}) {
     [":9001]", `:${first.port}]${protocol === http2 ? "\n    protocol: http2" : ""}`],
     [":9002]", `:${second.port}]`],
     ...edits,
-  ].reduce((made, [from, to]) => (assert.ok(made.includes(from), from), made.replace(from, to)), readFileSync(example, "utf8"));
+  ].reduce((made, [from, to]) => (assert.notEqual(made.replace(from, to), made), made.replace(from, to)), readFileSync(example, "utf8"));
   writeFileSync(join(folder, "policy.yaml"), policy);
   const sidecar = spawn(process.argv[2], ["run", join(folder, "policy.yaml")], { env, stdio: ["ignore", "ignore", "pipe"] });
   t.after(() => {
@@ -77,13 +77,14 @@ async function begin(t, behave, { protocol, edits = [] } = {}) {
 }
 
 const impatient = ["first_event: 10s", "first_event: 200ms"];
+const unsafe = [/ {4}idempotent: true\n.*\n/, ""];
 const keys = (mock) => new Set(mock.seen.map((headers) => headers.authorization));
 
 describe("examples/providers.yaml", { concurrency: 4 }, () => {
   test("check finds nothing", () => {
     const checked = spawnSync(process.argv[2], ["check", example, "--json"], { env, encoding: "utf8" });
     assert.equal(checked.status, 0, checked.stdout + checked.stderr);
-    assert.deepEqual(JSON.parse(checked.stdout).findings, []);
+    assert.deepEqual(JSON.parse(checked.stdout).files[0].findings, []);
   });
 
   test("the first provider answers while it works, and the second once it refuses connections", async (t) => {
@@ -131,13 +132,12 @@ describe("examples/providers.yaml", { concurrency: 4 }, () => {
   });
 
   test("a request that is not safe to repeat is sent once", async (t) => {
-    const { first, second, streamed } = await begin(t, head, { edits: [impatient, ["idempotent: true", ""]] });
+    const { first, second, streamed } = await begin(t, head, { edits: [impatient, unsafe] });
     await assert.rejects(streamed, { status: 504, message: /first_event/ });
     assert.deepEqual([first.seen.length, second.seen.length], [1, 0]);
   });
 
   test("its 429 falls back only if the policy says that nothing was processed", async (t) => {
-    const unsafe = ["idempotent: true", ""];
     await assert.rejects((await begin(t, limits, { edits: [unsafe] })).streamed, { status: 429 });
     const { streamed } = await begin(t, limits, { edits: [unsafe, ["streams: 500", "unprocessed: [429]"]] });
     assert.equal(await streamed(), "from second");

@@ -79,7 +79,7 @@ class Quota(Case):
             self.assertIn("over its quota", refused.json["detail"])
             self.assertGreater(int(refused.headers["Retry-After"]), 100)
             self.assertEqual(each.post("", path="/either").headers["Seawall-Fallback"], "to")
-            self.assertIn("bank is over its quota", each.admin("/api/overview").body.decode())
+            self.assertIn("bank is over its quota", each.admin("/api/status").body.decode())
         self.assertEqual(len(self.bank.seen), 1)
 
         second.policy["dependencies"]["bank"]["cool_down"] = False

@@ -64,7 +64,7 @@ class Streams(Testbed):
             self.cut(self.open())
             time.sleep(0.1)
         self.assertIn(f'event="stream_failed"}} {self.standing()[0]}', self.proxy.admin("/metrics").body.decode())
-        self.assertIn("feed is failing", self.proxy.admin("/api/overview").body.decode())
+        self.assertIn("feed is failing", self.proxy.admin("/api/status").body.decode())
         time.sleep(0.3)
         _, response, origin = self.open()
         self.assertNotEqual(self.standing()[1], "closed")
@@ -101,7 +101,7 @@ class Streams(Testbed):
         self.begin()
         self.open(HEAD + EVENT + END)[1].read()
         hung = [self.open(HEAD) for _ in range(6)]
-        eventually(lambda: self.proxy.admin("/api/overview").json["health"] == "failing")
+        eventually(lambda: self.proxy.admin("/api/status").json["health"] == "failing")
         time.sleep(0.3)
         self.leave(*hung)
         self.assertGreaterEqual(self.standing()[0], 5)
