@@ -105,6 +105,7 @@ describe("examples/providers.yaml", { concurrency: 4 }, () => {
       response.on("close", () => clearInterval(timer));
     },
     "stops within its first event": (response) => (head(response), response.write("data: {}\r\n")),
+    "sends an empty stream": (response) => response.setHeader("Content-Type", "text/event-stream").end(),
     "ends without an event": (response) => (head(response), response.end(": bye\n\n")),
   };
   for (const [name, protocol] of Object.entries({ http, http2 })) {
@@ -123,6 +124,12 @@ describe("examples/providers.yaml", { concurrency: 4 }, () => {
     const request = session.request({ ":method": "POST", ":path": "/v1/chat/completions" }).end('{"stream": true}');
     assert.equal(await text(request), `${event("from ")}${event("second")}data: [DONE]\n\n`);
     session.close();
+  });
+
+  test("a stream is committed once 64 KiB of it are held", async (t) => {
+    const { second, chat } = await begin(t, (response) => (head(response), response.write(": wait\n".repeat(10_000))));
+    (await chat(true)).controller.abort();
+    assert.equal(second.seen.length, 0);
   });
 
   test("after a 429, calls go straight to the second provider", async (t) => {

@@ -56,6 +56,9 @@ void attempt::accept_head() {
     if (!check_.start(settings().valid, call_.original.head.method, head_, streams))
         return fail(wrong_type, transport_failure);
     if (streams) return accept_stream();
+    const bool is_empty = head_.status == 200 && !head_.body.has_body && call_.original.head.method != "HEAD";
+    if (is_empty && settings().timeout.first_event && route::first_event_finder{head_}.lacks_data())
+        return fail(ended_without_event, transport_failure);
     if (head_.status < 300) call_.place.note_plain_answer();
     if (head_.body.has_body && head_.body.length > settings().max_response) fail(over_max_response, nobodys_fault);
 }
