@@ -105,7 +105,7 @@ describe("examples/providers.yaml", { concurrency: 4 }, () => {
       response.on("close", () => clearInterval(timer));
     },
     "stops within its first event": (response) => (head(response), response.write("data: {}\r\n")),
-    "sends an empty stream": (response) => response.setHeader("Content-Type", "text/event-stream").end(),
+    "sends an empty stream": (response) => response.writeHead(200, { "Content-Type": "text/event-stream", "Content-Length": 0 }).end(),
     "ends without an event": (response) => (head(response), response.end(": bye\n\n")),
   };
   for (const [name, protocol] of Object.entries({ http, http2 })) {
