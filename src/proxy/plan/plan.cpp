@@ -147,6 +147,7 @@ void plan::add_dependency(const config::dependency& settings, const plan_environ
         added.hosts->follow_reload();
     }
     if (old) added.listed = old->listed;
+    if (old) added.streams = old->streams;
     if (!added.listed && (settings.health || settings.is_dynamic()))
         added.listed = std::make_shared<upkeep::directory>();
     if (settings.run) added.on_replicas = added.listed->plans_with_replicas.take();

@@ -50,11 +50,14 @@ private:
     attempt* last_word() const;
     void carry_out();
     void tell_host();
+    bool find_place();
 
     call_context context_;
     std::vector<std::unique_ptr<attempt>> attempts_;
     step last_;
     instant began_;
+    bool placing_ = false;
+    bool found_no_place_ = false;
 };
 
 }  // namespace seawall::proxy
