@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(seawall VERSION 0.1.0 DESCRIPTION "Resilience for services" LANGUAGES CXX)
+include(cmake/version.cmake)
+project(seawall VERSION ${seawall_version} DESCRIPTION "Resilience for services" LANGUAGES CXX)
 
 # A project that only embeds the library needs nothing but a compiler.
 option(SEAWALL_BUILD_SIDECAR "Build the seawall command" ${PROJECT_IS_TOP_LEVEL})
@@ -9,6 +10,11 @@ set(SEAWALL_COMPONENTS "" CACHE STRING "Optional libraries to make ready: asio, 
 
 set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/compiler.cmake)
+seawall_check_compiler(FATAL_ERROR)
+seawall_check_standard_library(problem)
+if(problem)
+    message(FATAL_ERROR "${problem}")
+endif()
 include(cmake/targets.cmake)
 find_package(Threads REQUIRED)
 add_subdirectory(src)

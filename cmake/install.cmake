@@ -16,9 +16,15 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/seawall)
 install(EXPORT seawall NAMESPACE seawall:: FILE seawall-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(seawall-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/seawall-config.cmake cmake/components.cmake ${PROJECT_BINARY_DIR}/seawall-config-version.cmake
-    DESTINATION ${package_folder})
+# Before 1.0, a minor version may change the API.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+    set(compatibility SameMinorVersion)
+else()
+    set(compatibility SameMajorVersion)
+endif()
+write_basic_package_version_file(seawall-config-version.cmake COMPATIBILITY ${compatibility})
+install(FILES cmake/seawall-config.cmake cmake/compiler.cmake cmake/components.cmake
+    ${PROJECT_BINARY_DIR}/seawall-config-version.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH way_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/seawall.pc.in seawall.pc @ONLY)

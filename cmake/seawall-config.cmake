@@ -1,4 +1,13 @@
 # find_package(seawall [COMPONENTS asio curl evil grpc queue registry telemetry])
+include(${CMAKE_CURRENT_LIST_DIR}/compiler.cmake)
+# The headers ask less of a compiler than the sources do, so an older one may be enough.
+seawall_check_compiler(WARNING)
+seawall_check_standard_library(seawall_NOT_FOUND_MESSAGE)
+if(seawall_NOT_FOUND_MESSAGE)
+    set(seawall_FOUND FALSE)
+    return()
+endif()
+
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/seawall-targets.cmake)

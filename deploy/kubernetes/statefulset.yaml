@@ -16,7 +16,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
       initContainers:
         - name: seawall
-          image: registry.example/seawall:0.1.0
+          image: registry.example/seawall:0.2.0
           restartPolicy: Always
           args: [run, --watch, /etc/seawall/policy.yaml]
           env:

@@ -5,4 +5,5 @@
 #include <seawall/pipeline.hpp>
 #include <seawall/pressure.hpp>
 #include <seawall/rate_limiter.hpp>
+#include <seawall/version.hpp>
 #include <seawall/wait.hpp>

@@ -1,7 +1,6 @@
 add_executable(seawall_cli)
 seawall_compile_folder(seawall_cli)
 set_target_properties(seawall_cli PROPERTIES OUTPUT_NAME seawall RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_compile_definitions(seawall_cli PRIVATE SEAWALL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(seawall_cli PRIVATE
     CLI11::CLI11
     fmt::fmt

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include <seawall/version.hpp>
+
 #include "cli/commands.hpp"
 #include "config/parse/problem.hpp"
 #include "supervisor/warden.hpp"
@@ -26,7 +28,7 @@ int main(int argc, char** argv) {
     std::signal(SIGXFSZ, SIG_IGN);
 
     CLI::App app{"Seawall keeps a service up when what it calls is slow, down or overloaded.", "seawall"};
-    app.set_version_flag("--version", "seawall " SEAWALL_VERSION);
+    app.set_version_flag("--version", "seawall " SEAWALL_VERSION_STRING);
     app.require_subcommand(1);
 
     auto status = exit_status::fine;

@@ -8,7 +8,8 @@ if(GIT_URL)
     FetchContent_Declare(seawall GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
     FetchContent_MakeAvailable(seawall)
 else()
-    find_package(seawall 0.1 REQUIRED COMPONENTS ${COMPONENTS})
+    set(WANTED 0.2 CACHE STRING "The version to ask for")
+    find_package(seawall ${WANTED} REQUIRED COMPONENTS ${COMPONENTS})
 endif()
 
 # Each program links one target, so that no other can make up for what that one forgets.
