@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -10,6 +11,7 @@
 
 #include <seawall/pipeline.hpp>
 
+#include "fleet/host_cool_downs.hpp"
 #include "fleet/membership.hpp"
 #include "store/redis.hpp"
 
@@ -20,12 +22,16 @@ class shared_cool_downs {
 public:
     shared_cool_downs(const store::address& where, membership& service, const store::redis_options& options = {});
 
-    // In place of the last list. While it is empty, Redis is not asked.
-    void follow(std::vector<pipeline> dependencies);
+    // Of each dependency with `destinations`, by its name.
+    using host_lists = std::map<std::string, std::shared_ptr<host_cool_downs>>;
+
+    // In place of the last lists. While they are empty, Redis is not asked.
+    void follow(std::vector<pipeline> dependencies, host_lists hosts);
 
 private:
     void serve(const std::stop_token& stop);
     void reconcile(const std::vector<pipeline>& dependencies);
+    void reconcile(const std::string& dependency, host_cool_downs& hosts);
 
     store::redis server_;
     membership& service_;
@@ -34,6 +40,7 @@ private:
     std::mutex mutex_;
     std::condition_variable_any changed_;
     std::vector<pipeline> followed_;
+    host_lists followed_hosts_;
     std::jthread thread_;
 };
 

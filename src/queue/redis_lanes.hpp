@@ -34,6 +34,18 @@ local function hurry_lane(lane, before, most)
   end
 end
 
+-- Under accept_loss a lane's set, or the list of lanes, may have been evicted. A page at a time puts them back.
+local function mend_lanes()
+  if call('EXISTS', lanes, lane_totals) == 0 then return end
+  local from = call('HGET', meta, 'mended_to') or '0'
+  local to, page = unpack(call('ZSCAN', later, from, 'COUNT', 100))
+  if to ~= from then call('HSET', meta, 'mended_to', to) end
+  for at = 1, #page, 2 do
+    local lane, due, parked = unpack(call('HMGET', message(page[at]), 'lane', 'due', 'parked'))
+    if lane and not parked and page[at + 1] == 'inf' then line_up(page[at], due) end
+  end
+end
+
 -- Moves messages into the stream, and adds them to `moved`. Says when to look in the lane again.
 local function offer_lane(lane, count, small_only, newest, moved)
   local set = lane_set(lane)

@@ -360,6 +360,7 @@ function verbs.upkeep(expire_before, reason, purge_before, room, room_bytes, mos
     create()
     if call('ZCARD', index('waiting')) > call('XLEN', ready) + call('ZCARD', later) then line_up_again() end
     sweep_order()
+    mend_lanes()
     if held() == 0 and total('bytes') ~= 0 then call('HSET', meta, 'bytes', 0) end
     if held() == 0 then call('DEL', lane_totals) end
   end

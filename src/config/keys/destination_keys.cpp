@@ -90,9 +90,10 @@ void check_destination_route(const policy& loaded, const route& checked, const s
     const bool outward = has_destinations(loaded, checked.to);
     const auto check_queue = [&](const std::string& name, const std::string& place) {
         const queue_settings* queue = find_named(loaded.queues, name);
-        if (queue == nullptr || outward || !has_destinations(loaded, queue->to)) return;
-        found.add(place, fmt::format("the queue {} delivers to `destinations`, and this route's requests name none",
-                                     quote(name)));
+        if (queue == nullptr || outward == has_destinations(loaded, queue->to)) return;
+        const std::string_view mismatch = outward ? "has no `destinations`, and this route's requests each name one"
+                                                  : "delivers to `destinations`, and this route's requests name none";
+        found.add(place, fmt::format("the queue {} {}", quote(name), mismatch));
     };
     for (std::size_t index = 0; index < checked.fallbacks.size(); ++index) {
         const auto& action = checked.fallbacks[index].action;

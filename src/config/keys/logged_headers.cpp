@@ -16,6 +16,7 @@ public:
 
     // Empty if there is none.
     std::string first_in(const policy& loaded) const {
+        if (header_ == "seawall-destination") return "a webhook's path is often its password, and `kind` has its host";
         for (const limit& each : loaded.limits) {
             if (std::string use = in_limit(each); !use.empty()) return use;
         }

@@ -165,6 +165,7 @@ private:
 
     // In exchange_destination.cpp: a request that names its own URL.
     std::optional<route::router::match> match_route() const;
+    bool is_taken_from(route::router::match usual, const std::optional<route::router::match>& outward) const;
     std::optional<problem> take_destination();
 
     // In exchange_log.cpp: what the request log is told.

@@ -7,7 +7,14 @@ namespace seawall::proxy {
 // A browser sends no credentials with it, and would hide a refusal from the page. So it meets no `auth` and no limit.
 bool exchange::answer_preflight() {
     const plan& within = *state_.within;
-    const auto match = within.routers[caller().caller().listener].find_for_preflight(request_.head, request_.target);
+    const std::size_t listener = caller().caller().listener;
+    auto match = within.routers[listener].find_for_preflight(request_.head, request_.target);
+    if (match && !request_.head.scheme.empty()) {
+        // Our own route must not speak for another site.
+        const route::router& outward = within.proxy_routers[listener];
+        const auto own = outward.find_for_preflight(request_.head, request_.target);
+        if (is_taken_from(*match, own ? own : outward.find(request_.head, request_.target))) match = own;
+    }
     if (!match || !within.routes[match->route].settings.cors) return false;
     state_.via = state_.matched = &within.routes[match->route];
     if (logging()) log_route();

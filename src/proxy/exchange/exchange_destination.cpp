@@ -26,11 +26,16 @@ std::optional<route::router::match> exchange::match_route() const {
     if (request_.asks_for_tunnel) return within.proxy_routers[listener].find(head, request_.target);
     const auto usual = within.routers[listener].find(head, request_.target);
     if (head.scheme.empty() || !usual) return usual;
-    if (const live_route& found = within.routes[usual->route]; found.to.hosts || !found.settings.host.empty())
-        return usual;
     const auto outward = within.proxy_routers[listener].find(head, request_.target);
-    return outward && route::read_destination(head, *within.routes[outward->route].to.settings.destinations) ? outward
-                                                                                                             : usual;
+    return is_taken_from(*usual, outward) ? outward : usual;
+}
+
+// Whether a proxy request goes by the route to `destinations`, in place of the one that it would usually take.
+bool exchange::is_taken_from(route::router::match usual, const std::optional<route::router::match>& outward) const {
+    const plan& within = *state_.within;
+    const live_route& found = within.routes[usual.route];
+    return outward && !found.to.hosts && found.settings.host.empty() &&
+           route::read_destination(request_.head, *within.routes[outward->route].to.settings.destinations);
 }
 
 std::optional<problem> exchange::take_destination() {

@@ -96,8 +96,6 @@ void exchange::follow_token() {
     }
     if (found == finding::no_keys) return refuse({.reason = ending::keys_unavailable, .detail = explain(*found)});
     if (!request_.token && !state_.flow->accepts_without_token(found != finding::missing)) request_.token_fault = found;
-    // The token was for Seawall, and a third party could use it.
-    if (request_.destination && found != finding::missing) request_.head.fields.remove(http::known::authorization);
     proceed();
 }
 

@@ -77,6 +77,12 @@ void host_table::lease::note_trouble(instant now) {
     host_.troubled_until = now + trouble_lasts;
 }
 
+void host_table::lease::note_over_quota(duration asked, instant now) {
+    const std::scoped_lock lock{table_.mutex_};
+    if (table_.options_.cool_down == on)
+        table_.cool_downs_->note({host_.settings.url, now + std::min(asked, longest_cool_down)}, true, now);
+}
+
 host_table::host_table(pipeline whole, io::name_service names)
     : whole_{std::move(whole)}, names_{std::move(names)}, options_{whole_.options()} {}
 
@@ -85,7 +91,14 @@ host_table::~host_table() = default;
 void host_table::follow_reload() {
     const std::scoped_lock lock{mutex_};
     options_ = whole_.options();
+    if (options_.cool_down == off) cool_downs_->clear();
     overrides_due_ = {};
+    ++version_;
+}
+
+void host_table::share_paces(pace_maker make) {
+    const std::scoped_lock lock{mutex_};
+    make_pace_ = std::move(make);
     ++version_;
 }
 
@@ -102,6 +115,7 @@ host_table::host& host_table::acquire(const config::endpoint& where, instant now
     }
     host& used = *found->second;
     if (!used.guards || used.version != version_) bring_up_to_date(used, now);
+    if (options_.cool_down == on) used.guards->cool_down_until(cool_downs_->end_for(where.url));
     move(used, in_use_);
     ++used.users;
     used.last_call = now;
@@ -151,6 +165,7 @@ void host_table::bring_up_to_date(host& used, instant now) {
         used.guards.emplace(whole_.name(), options_);
         used.forced_closed = false;
     }
+    if (make_pace_ && options_.rate.count > 0) used.guards->share_pace(make_pace_(used.settings.url));
     used.version = version_;
     used.guards->inject_faults(injecting_ ? on : off);
     if (std::exchange(used.forced_closed, forced_closed_) == forced_closed_) return;

@@ -4,15 +4,18 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <seawall/pipeline.hpp>
 
+#include "fleet/host_cool_downs.hpp"
 #include "proxy/plan/destinations_status.hpp"
 #include "upkeep/endpoint.hpp"
 
@@ -43,6 +46,8 @@ public:
         void note_failure(instant now);
         // The guards have learned something, as from a 429, though the call did not fail.
         void note_trouble(instant now);
+        // It answered 429, and asked for that long a wait.
+        void note_over_quota(duration asked, instant now);
 
     private:
         host_table& table_;
@@ -55,6 +60,10 @@ public:
 
     // After `whole` has been reconfigured. Each host follows at its next call.
     void follow_reload();
+    // Makes each host's `rate` hold across sidecars.
+    using pace_maker = std::function<std::shared_ptr<detail::shared_pace>(const std::string& origin)>;
+    void share_paces(pace_maker make);
+    const std::shared_ptr<fleet::host_cool_downs>& cool_downs() const { return cool_downs_; }
     // Its time grows with the hosts that have guards, so it is not for a worker.
     destinations_status status(instant now) const;
 
@@ -70,6 +79,7 @@ private:
 
     const pipeline whole_;
     const io::name_service names_;
+    const std::shared_ptr<fleet::host_cool_downs> cool_downs_ = std::make_shared<fleet::host_cool_downs>();
 
     mutable std::mutex mutex_;
     // A host is in one of these, the least recently used first.
@@ -81,9 +91,10 @@ private:
     counters dropped_;  // by the guards that are gone
 
     pipeline_options options_;
+    pace_maker make_pace_;
     bool forced_closed_ = false;
     bool injecting_ = false;
-    std::uint64_t version_ = 1;  // of those three
+    std::uint64_t version_ = 1;  // of those four
     instant overrides_due_{};
     instant latest_{};
 };

@@ -67,6 +67,8 @@ void describe_request(const request& original, const config::route& via, new_mes
                    original.from_trusted_proxy ? "trusted" : "direct", repeats,
                    original.caller->caller().secure ? " tls" : "", head.authority);
     for (const http::field& line : head.fields) {
+        // The delivery would not know that this token was for Seawall.
+        if (original.destination && original.token && line.id == http::known::authorization) continue;
         if (outlasts_the_exchange(line)) fmt::format_to(out, "{}: {}\r\n", line.name, line.value);
     }
     if (!head.fields.has(http::known::x_request_id)) fmt::format_to(out, "X-Request-Id: {}\r\n", original.id);

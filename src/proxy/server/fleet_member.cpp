@@ -66,13 +66,21 @@ fleet_member::fleet_member(const config::store_settings& settings, fleet::member
 
 void fleet_member::adopt(const plan& next) {
     std::vector<pipeline> cooling;
+    fleet::shared_cool_downs::host_lists cooling_hosts;
     for (const dependency& each : next.dependencies) {
         const pipeline_options& options = each.settings.options;
+        if (each.hosts) {
+            each.hosts->share_paces([this, name = each.settings.name](const std::string& origin) {
+                return std::make_shared<fleet::shared_turns>(quotas_, name + ':' + origin);
+            });
+            if (options.cool_down == on) cooling_hosts.emplace(each.settings.name, each.hosts->cool_downs());
+            continue;
+        }
         if (options.rate.count > 0)
             each.guards.share_pace(std::make_shared<fleet::shared_turns>(quotas_, each.settings.name));
         if (options.cool_down == on) cooling.push_back(each.guards);
     }
-    cool_downs_.follow(std::move(cooling));
+    cool_downs_.follow(std::move(cooling), std::move(cooling_hosts));
 }
 
 }  // namespace seawall::proxy

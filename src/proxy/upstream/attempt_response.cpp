@@ -50,6 +50,8 @@ void attempt::accept_head() {
     judged_ = route::judge(head_.status, head_.fields, route(), settings());
     if (call_.original.grpc && head_.status == 200 && route::is_grpc(head_.fields)) judge_rpc_head();
     judged_.sent |= reached_before_;
+    if (call_.host && judged_.over_quota && judged_.retry_after)
+        call_.host->note_over_quota(*judged_.retry_after, now());
     stage_ = stage::holding;
     const bool is_answer = judged_.verdict == verdict::success && head_.body.has_body && !call_.engine->voting();
     const bool streams = is_answer && (route().stream || (!awaits_status_ && route::is_stream(head_)));

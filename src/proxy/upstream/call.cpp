@@ -15,6 +15,7 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
     const bool upgrade = !context_.original.head.upgrade.empty();
     call_options& options = context_.terms.options;
     if (upgrade && terms.to->settings.options.quorum > 1) options.idempotent = options.keyed = false;
+    const std::string_view kind = options.kind;
     const pipeline* chosen = &terms.to->guards;
     if (terms.to->hosts && context_.original.destination) {
         began_ = context_.loop.now();
@@ -25,6 +26,8 @@ void call::start(const call_terms& terms, instant since, waker_source& wakers) {
         if (!chosen->breaker().peek(began_)) chosen = &context_.host->guards();
     }
     context_.engine.emplace(*chosen, options, since, wakers);
+    // What one host's streams are like says nothing of another's.
+    options.kind = kind;
     if (context_.original.asks_for_tunnel) context_.engine->forbid_hedges();
     context_.engine->excuse_late_answers();
     context_.place.start(context_.original, *terms.to, *terms.route, options.kind, context_.loop.now());
@@ -83,7 +86,8 @@ void call::carry_out() {
 void call::tell_host() {
     const instant now = context_.loop.now();
     if (last_.what != step::action::deliver) {
-        if (failure().reason != ending::destination_refused) context_.host->note_failure(now);
+        // Neither of these is the host's doing.
+        if (!found_no_place_ && failure().reason != ending::destination_refused) context_.host->note_failure(now);
         return;
     }
     if (needed_a_retry() || find(last_.attempt)->head().status == 429) context_.host->note_trouble(now);

@@ -77,7 +77,7 @@ private:
     bool passes_as_it_is(const http::field& line) const {
         using enum http::known;
         if (what_.drop_credentials && route::is_credential(line.name)) return false;
-        if (what_.original.destination && stays_at_home(line.name)) return false;
+        if (what_.original.destination && stays_at_home(line)) return false;
         switch (line.id) {
             case grpc_timeout:
             case seawall_attempt:
@@ -100,9 +100,11 @@ private:
         }
     }
 
-    bool stays_at_home(std::string_view name) const {
-        return http::starts_with_ignoring_case(name, "Proxy-") ||
-               (!what_.to.forwarded && route::is_client_address(name));
+    bool stays_at_home(const http::field& line) const {
+        // The token was for Seawall, and a third party could use it.
+        if (what_.original.token && line.id == http::known::authorization) return true;
+        return http::starts_with_ignoring_case(line.name, "Proxy-") ||
+               (!what_.to.forwarded && route::is_client_address(line.name));
     }
 
     void add_forwarding_fields() {

@@ -33,7 +33,7 @@ class Customer(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_POST = do_GET
+    do_POST = do_OPTIONS = do_GET
 
     def log_message(self, *_):
         pass
@@ -100,16 +100,26 @@ class Requests(Outward):
         self.assertIn(f"POST {site.url}", eventually(log.read_text))
         self.assertNotIn("hush", log.read_text())
 
-    def test_the_token_that_let_a_caller_in_stays_here(self):
+    def test_the_token_that_let_a_caller_in_stays_here_and_still_tells_callers_apart(self):
         def encoded(data):
             return base64.urlsafe_b64encode(data).rstrip(b"=")
 
+        def token_of(name):
+            signed = encoded(b'{"alg":"HS256"}') + b"." + encoded(b'{"sub":"%s","exp":34359738368}' % name)
+            return {"Authorization": b"Bearer " + signed + b"." + encoded(hmac.digest(secret.encode(), signed, "sha256"))}
+
         secret, site = "s" * 32, self.site()
-        self.guard(route="auth: required", top=f"identity: {{jwt: {{secret: {secret}}}}}")
-        signed = encoded(b'{"alg":"HS256"}') + b"." + encoded(b'{"sub":"ann","exp":34359738368}')
-        token = signed + b"." + encoded(hmac.digest(secret.encode(), signed, "sha256"))
-        self.assertEqual([self.send(site.url, headers=each)[0] for each in ({}, {"Authorization": b"Bearer " + token})], [401, 200])
-        self.assertNotRegex(str(site.seen[0][1]), "(?i)authorization|claims")
+        self.guard(route="auth: required, limits: [each]", routes="{prefix: /later, queue: q, auth: required}",
+                   top=f"""identity: {{jwt: {{secret: {secret}}}}}
+            limits: {{each: {{rate: 1/1h, key: 'header:Authorization'}}}}
+            queues: {{q: {{to: out}}}}
+            state_dir: {self.folder / "state"}""")
+        callers = {}, token_of(b"ann"), token_of(b"bob"), token_of(b"ann")
+        self.assertEqual([self.send(site.url, headers=each)[0] for each in callers], [401, 200, 200, 429])
+        self.assertEqual(fetch(self.port, "/later", "POST", headers={"Seawall-Destination": site.url} | callers[1])[0], 202)
+        eventually(lambda: len(site.seen) == 3)
+        for _, headers, _ in site.seen:
+            self.assertNotRegex(str(headers), "(?i)authorization|claims")
 
     def test_only_what_is_listed_is_reached_and_no_fallback_hides_a_refusal(self):
         listed, unlisted, local = self.site(host="127.0.0.2"), self.site(host="127.0.0.3"), self.site()
@@ -166,6 +176,13 @@ class Requests(Outward):
         self.guard(others=f"ours: {{endpoints: '{ours.url}'}}", routes="{prefix: /api, to: ours}")
         self.assertEqual(fetch(self.port, theirs.url + "/api/a")[1], theirs.url.encode())
         self.assertEqual(fetch(self.port, "http://localhost/api/a")[1], ours.url.encode())
+
+    def test_nor_is_its_preflight_answered_by_one(self):
+        ours, theirs = self.site(), self.site()
+        self.guard(others=f"ours: {{endpoints: '{ours.url}'}}", routes="{prefix: /api, to: ours, cors: {origins: ['*']}}")
+        asking = {"Origin": "https://shop.example", "Access-Control-Request-Method": "PUT"}
+        self.assertEqual(fetch(self.port, theirs.url + "/api/a", "OPTIONS", headers=asking), (200, theirs.url.encode()))
+        self.assertEqual(fetch(self.port, "http://localhost/api/a", "OPTIONS", headers=asking), (204, b""))
 
 
 class Tunnels(Outward):
@@ -230,6 +247,15 @@ class Guards(Outward):
         self.command("breaker", "close", "out")
         eventually(lambda: self.send(dead.url)[0] == 500)
 
+    def test_one_hosts_streams_do_not_make_anothers_answers_pass_for_streams(self):
+        feed, plain = self.site(Content_Type="text/event-stream"), self.site()
+        self.guard(keys="streams: 1")
+        self.assertEqual([self.send(feed.url)[0] for _ in range(5)], [200] * 5)
+        self.assertIn(b" 200 ", self.connect(f"127.0.0.1:{plain.port}").recv(999))
+        self.assertEqual((self.reason(feed.url), len(feed.seen)), ((503, "bulkhead_full"), 5))
+        self.assertEqual(self.send(plain.url)[0], 200)
+        self.assertEqual(self.hosts()["failing"], 0)
+
     def test_a_hung_host_fills_only_its_own_bulkhead(self):
         hung, well = self.site(), self.site()
         hung.answering.clear()
@@ -288,6 +314,10 @@ class Files(Outward):
         for cause, parts in {"a wildcard is": {"allow": "'api.*.com'"}, "it has no path": {"allow": "a.example/hooks"},
                              "a port is from": {"allow": "'a.example:0'"}, "an IP address or a CIDR": {"allow": "10.0.0.0/33"},
                              "`health` cannot go": {"keys": "health: {path: /up}"}, "retry budget": {"route": "retry: {attempts: 2}"},
+                             "often its password": {"top": "logs: {requests: stdout, include: ['header:Seawall-Destination']}"},
+                             "like a credential": {"top": "logs: {requests: stdout, include: ['header:Seawall-Signing-Secret']}"},
+                             "each name one": {"others": "b: {endpoints: 'http://127.0.0.1:1'}", "route": "fallback: [{queue: q}]",
+                                               "top": "queues: {q: {to: b}}"},
                              "needs endpoints of its own": {"others": "b: {destinations: {allow: a.example}}", "route": "fallback: [{to: b}]"}}.items():
             self.assert_refused_file(self.policy_of(**parts), cause)
 

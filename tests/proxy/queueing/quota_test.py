@@ -4,7 +4,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
-from rig import Case, Dependency, Redis
+from rig import Case, Dependency, Redis, Sidecar, fetch
 from testbed import eventually
 
 
@@ -85,6 +85,25 @@ class Quota(Case):
         second.policy["dependencies"]["bank"]["cool_down"] = False
         second.reload()
         self.assertEqual(second.get("/").status, 429)
+
+    def test_each_destination_has_its_own_rate_and_cool_down_on_every_sidecar(self):
+        self.fleet(size=0)
+        self.bank.status, self.bank.headers = lambda _: 429, {"Retry-After": "200"}
+        anywhere = {"destinations": {"allow": ["127.0.0.1"]}, "retry": False}
+        policy = {"store": self.store,
+                  "dependencies": {"paced": anywhere | {"rate": "1/1h"}, "cooled": anywhere | {"cool_down": True}},
+                  "routes": [{"prefix": f"/{name}", "to": name} for name in ("paced", "cooled")]}
+
+        def send(sidecar, path, host):
+            return fetch(sidecar.port, "GET", path, None, {"Seawall-Destination": host.url}).status
+
+        first = Sidecar(self, policy).start()
+        self.assertEqual([send(first, "/paced", self.spare), send(first, "/cooled", self.bank)], [200, 429])
+        self.bank.status = lambda _: 200
+        second = Sidecar(self, policy).start()
+        self.assertEqual([send(second, "/paced", each) for each in (self.spare, self.bank)], [503, 200])
+        eventually(lambda: send(second, "/cooled", self.bank) == 503)
+        self.assertEqual([send(each, "/cooled", self.spare) for each in (first, second)], [200, 200])
 
     def test_a_delivery_waits_for_the_end(self):
         first, = self.fleet(size=1, cool_down=True, retry=False)

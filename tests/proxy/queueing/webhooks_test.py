@@ -3,6 +3,7 @@ import base64
 import json
 import unittest
 
+from redis_cli import ask
 from rig import Case, Dependency, Redis, Sidecar, fetch, id_of
 from testbed import eventually
 
@@ -59,6 +60,19 @@ class Webhooks(Case):
     def test_the_same_in_redis(self):
         self.store = Redis(self).store()
         self.keeps_customers_apart()
+
+    def test_no_key_that_redis_evicts_strands_a_message(self):
+        redis = Redis(self, "--appendonly", "no")
+        self.store = redis.store(accept_loss=True)
+        self.bank.come_up()
+        sidecar = self.webhooks().start()
+        for evicted in "*:lane:*", "*:lanes":
+            sidecar.command("queue", "pause", "mail")
+            place = sidecar.accept("x", to(self.bank))
+            sidecar.kill()
+            self.assertEqual(ask(redis, "DEL", ask(redis, "KEYS", evicted)), "1")
+            sidecar.start().command("queue", "resume", "mail")
+            sidecar.once(place, "delivered")
 
     def test_keys_and_order_are_each_destinations_own(self):
         down = Dependency(self)
