@@ -214,6 +214,8 @@ class Tunnels(Outward):
         for _ in range(2):
             with contextlib.suppress(ConnectionResetError):
                 read_to_end(self.connect(f"127.0.0.1:{mute}", b"hello"))
+        # The caller can see the end of its tunnel before the breaker is told.
+        eventually(lambda: self.hosts()["breakers_open"] == 1)
         self.assertIn(b"breaker_open", read_to_end(self.connect(f"127.0.0.1:{mute}")))
 
     def test_without_destinations_there_is_no_tunnel(self):
