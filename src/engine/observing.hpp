@@ -9,6 +9,12 @@ namespace seawall::detail {
 
 struct pipeline_state;
 
+// GCC 12 does not see that the destructor takes back the address that the constructor stored.
+#pragma GCC diagnostic push
+#if !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC diagnostic ignored "-Wdangling-pointer"
+#endif
+
 class observing {
 public:
     observing(const pipeline_state& guards, call_observer* observer) : guards_{guards}, observer_{observer} {
@@ -31,5 +37,7 @@ private:
     call_observer* observer_;
     const observing* outer_ = nullptr;
 };
+
+#pragma GCC diagnostic pop
 
 }  // namespace seawall::detail
