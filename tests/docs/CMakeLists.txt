@@ -1,7 +1,9 @@
-# Compiles every code sample and runs none, so sanitizers have nothing to find. An error names the page and its line.
+# Checks the manual and compiles every code sample. Sanitizers have nothing new to find. An error names the page and its line.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     return()
 endif()
+
+seawall_scripts(docs pages)
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 add_custom_command(OUTPUT samples.cpp
