@@ -6,7 +6,7 @@ project(seawall VERSION ${seawall_version} DESCRIPTION "Resilience for services"
 option(SEAWALL_BUILD_SIDECAR "Build the seawall command" ${PROJECT_IS_TOP_LEVEL})
 option(SEAWALL_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(SEAWALL_INSTALL "Make the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
-set(SEAWALL_COMPONENTS "" CACHE STRING "Optional libraries to make ready: asio, curl, evil, grpc, queue, registry, telemetry")
+set(SEAWALL_COMPONENTS "" CACHE STRING "Optional libraries to make ready: asio, curl, evil, grpc, queue, redis, registry, telemetry")
 
 set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/compiler.cmake)
@@ -23,7 +23,7 @@ include(cmake/optional.cmake)
 if(SEAWALL_BUILD_SIDECAR)
     include(cmake/dependencies.cmake)
     foreach(folder IN ITEMS
-        http/server fleet identity supervisor route upkeep
+        http/server identity supervisor route upkeep
         proxy/request proxy/cache proxy/plan proxy/upstream proxy/queueing proxy/exchange proxy/server
         admin automation upgrade
         proof/load proof/report proof/scenario proof/check proof/simulate proof/tune proof/drill demo cli)

@@ -1,4 +1,4 @@
-# find_package(seawall [COMPONENTS asio curl evil grpc queue registry telemetry])
+# find_package(seawall [COMPONENTS asio curl evil grpc queue redis registry telemetry])
 include(${CMAKE_CURRENT_LIST_DIR}/compiler.cmake)
 # The headers ask less of a compiler than the sources do, so an older one may be enough.
 seawall_check_compiler(WARNING)

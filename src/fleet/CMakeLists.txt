@@ -1,1 +1,1 @@
-seawall_library(fleet seawall::seawall seawall_store OpenSSL::Crypto)
+seawall_library(fleet seawall_config_model seawall_store OpenSSL::Crypto)

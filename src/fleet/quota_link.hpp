@@ -65,6 +65,9 @@ public:
 
     link_status status() const;
 
+    // Wakers run there, and the link cannot be destroyed there.
+    bool is_own_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
+
 private:
     using batch = std::vector<std::shared_ptr<question>>;
 

@@ -7,6 +7,7 @@
 #include <boost/beast/http/status.hpp>
 
 #include "http/text.hpp"
+#include "net/ip_address.hpp"
 
 namespace seawall::http {
 namespace {
@@ -136,10 +137,7 @@ bool is_authority(std::string_view text) {
 }
 
 std::string_view host_of(std::string_view authority) {
-    if (authority.starts_with('[')) return authority.substr(0, authority.find(']') + 1);
-    std::string_view name = authority.substr(0, authority.find(':'));
-    if (name.ends_with('.')) name.remove_suffix(1);
-    return name;
+    return net::host_of(authority);
 }
 
 }  // namespace seawall::http

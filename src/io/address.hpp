@@ -1,29 +1,19 @@
-// IP addresses and socket addresses. IPv4 is held as IPv4-mapped IPv6, so that one comparison serves both.
+// Socket addresses.
 #pragma once
 
 #include <sys/socket.h>
 
-#include <array>
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "net/ip_address.hpp"
+
 namespace seawall::io {
 
-struct ip_address {
-    std::array<std::uint8_t, 16> bytes{};
-
-    static std::optional<ip_address> parse(std::string_view text);
-    bool is_v4() const;
-    std::string text() const;
-    // Whether the first `bits` of the 128 are the same.
-    bool shares_prefix(const ip_address& other, unsigned bits) const;
-
-    auto operator<=>(const ip_address&) const = default;
-};
+using net::ip_address;
 
 struct address {
     ip_address ip{};

@@ -7,8 +7,27 @@
 #include "config/keys/load.hpp"
 #include "config/model/guards.hpp"
 #include "core/lru_map.hpp"
+#include "registry/live_limits.hpp"
+#include "registry/store_driver.hpp"
 
 namespace seawall {
+namespace {
+
+// Absolute, so that a reload finds the same file after a change of directory.
+std::filesystem::path path_of_policy(const std::filesystem::path& given) {
+    const std::string& text = given.native();
+    const bool looks_like_yaml = text.find_first_of("\n{") != std::string::npos || text.find(": ") != std::string::npos;
+    std::error_code unreadable;
+    // The message leaves the text out, since it may hold secrets.
+    if (looks_like_yaml && !std::filesystem::exists(given, unreadable)) {
+        throw std::runtime_error{
+            "there is no file at this path, which looks like a policy's text; "
+            "pass text as seawall::policy_text{text}"};
+    }
+    return std::filesystem::absolute(given);
+}
+
+}  // namespace
 
 struct registry::state {
     struct keyed {
@@ -45,11 +64,13 @@ struct registry::state {
     family& family_of(std::string_view name) {
         const auto found = families.find(name);
         if (found != families.end()) return found->second;
-        throw std::out_of_range{file.string() + " has no dependency named `" + std::string{name} + '`'};
+        throw std::out_of_range{source + " has no dependency named `" + std::string{name} + '`'};
     }
 
     pipeline make_member(const family& of, std::string_view key) const {
-        return pipeline{of.plain.name() + '/' + std::string{key}, of.options, around};
+        pipeline made{of.plain.name() + '/' + std::string{key}, of.options, around};
+        if (store) store->share_rate(made, of.options);
+        return made;
     }
 
     // A few for each look-up: more than a look-up adds, and never a long pause.
@@ -75,6 +96,7 @@ struct registry::state {
             const std::string& name = next.dependencies[i].name;
             if (!families.contains(name)) families.emplace(name, pipeline{name, fresh[i], around});
             family& of = families.at(name);
+            if (store) store->share_rate(of.plain, fresh[i]);
             of.options = fresh[i];
             outdated.emplace_back(of.plain, i);
             if (of.overflow) outdated.emplace_back(*of.overflow, i);
@@ -83,11 +105,52 @@ struct registry::state {
         return outdated;
     }
 
-    const std::filesystem::path file;
+    void start(config::policy first, const std::string& name) {
+        if (options.idle_for <= duration::zero()) throw invalid_options{{"idle_for", "must be above 0"}};
+        if (options.store && options.ignore_store) throw invalid_options{{"ignore_store", "cannot go with `store`"}};
+        if (options.store && !first.store.url.empty()) store = options.store->join(first, around);
+        apply(std::move(first), name);
+    }
+
+    // All that can refuse the policy comes before the first change.
+    void apply(config::policy next, const std::string& name) {
+        if (const auto key = config::moved_dependency(policy, next))
+            throw std::runtime_error{name + ": " + *key + " cannot change without a restart"};
+        if (options.store && !store && !next.store.url.empty())
+            throw std::runtime_error{name + ": store cannot change without a restart"};
+        limits.check(next, name);
+        if (store) store->update(next, name);
+
+        bulkheads = config::make_bulkheads(next, bulkheads);
+        std::vector<pipeline_options> fresh;
+        fresh.reserve(next.dependencies.size());
+        for (const config::dependency& each : next.dependencies) fresh.push_back(options_for(each, bulkheads));
+        for (const auto& [guards, index] : adopt(next, fresh)) {
+            if (store) store->share_rate(guards, fresh[index]);
+            guards.reconfigure(fresh[index]);
+        }
+        if (store) store->share_cool_downs(plain_pipelines());
+        limits.adopt(next, name, store.get());
+        policy = std::move(next);
+    }
+
+    std::vector<pipeline> plain_pipelines() {
+        const std::scoped_lock lock{mutex};
+        std::vector<pipeline> all;
+        all.reserve(families.size());
+        for (const auto& [name, members] : families) all.push_back(members.plain);
+        return all;
+    }
+
+    const std::filesystem::path file;  // empty if it was made from text
+    const std::string source;          // for messages
     const registry_options options;
     const environment around;
 
-    std::mutex reloading{};  // guards the next two
+    std::unique_ptr<detail::store_session> store{};  // fixed once it has started
+    detail::live_limits limits{around, options.store || options.ignore_store};
+
+    std::mutex reloading{};  // guards the next two, and lets no limit come into use between `check` and `adopt`
     config::policy policy{};
     std::vector<config::live_bulkhead> bulkheads{};
 
@@ -95,27 +158,60 @@ struct registry::state {
     std::map<std::string, family, std::less<>> families{};
 };
 
-// The path is made absolute, so that a reload finds the same file after a change of directory.
-registry::registry(const std::filesystem::path& file, const registry_options& options, environment around)
-    : state_{new state{std::filesystem::absolute(file), options, std::move(around)}} {
-    if (options.idle_for <= duration::zero()) throw invalid_options{{"idle_for", "must be above 0"}};
-    reload();
+registry::registry(const std::filesystem::path& file, const registry_options& options, environment around) {
+    const std::filesystem::path path = path_of_policy(file);
+    state_.reset(new state{path, path.string(), options, std::move(around)});
+    state_->start(config::load_file(path), state_->source);
+}
+
+registry::registry(const policy_text& text, const registry_options& options, environment around)
+    : state_{new state{{}, text.name, options, std::move(around)}} {
+    state_->start(config::load_text(text.yaml, text.name), text.name);
 }
 
 registry::~registry() = default;
 
 void registry::reload() {
+    if (state_->file.empty())
+        throw std::runtime_error{state_->source + " came from text, so there is no file to read; pass the new text"};
     const std::scoped_lock one_at_a_time{state_->reloading};
-    config::policy next = config::load_file(state_->file);
-    if (const auto key = config::moved_dependency(state_->policy, next)) {
-        throw std::runtime_error{state_->file.string() + ": " + *key + " cannot change without a restart"};
+    state_->apply(config::load_file(state_->file), state_->source);
+}
+
+void registry::reload(const policy_text& text) {
+    const std::scoped_lock one_at_a_time{state_->reloading};
+    state_->apply(config::load_text(text.yaml, text.name), text.name);
+}
+
+inbound registry::inbound(std::string_view name) const {
+    if (auto known = state_->limits.find_guard(name)) return std::move(*known);
+    const std::scoped_lock no_reload{state_->reloading};
+    if (auto known = state_->limits.find_guard(name)) return std::move(*known);
+    return state_->limits.add_guard(name, std::nullopt, {});
+}
+
+inbound registry::inbound(std::string_view name, const inbound_options& options) const {
+    const std::scoped_lock no_reload{state_->reloading};
+    return state_->limits.add_guard(name, std::nullopt, options);
+}
+
+inbound registry::inbound(std::string_view name, const std::vector<std::string>& limits,
+                          const inbound_options& options) const {
+    const std::scoped_lock no_reload{state_->reloading};
+    return state_->limits.add_guard(name, limits, options);
+}
+
+quota registry::acquire(std::string_view limit, std::string_view key, std::int64_t cost,
+                        const call_options& call) const {
+    if (!state_->limits.is_acquired(limit)) {
+        const std::scoped_lock no_reload{state_->reloading};
+        state_->limits.begin_acquiring(limit);
     }
-    state_->bulkheads = config::make_bulkheads(next, state_->bulkheads);
-    std::vector<pipeline_options> fresh;
-    fresh.reserve(next.dependencies.size());
-    for (const config::dependency& each : next.dependencies) fresh.push_back(options_for(each, state_->bulkheads));
-    for (const auto& [guards, index] : state_->adopt(next, fresh)) guards.reconfigure(fresh[index]);
-    state_->policy = std::move(next);
+    return state_->limits.acquire(limit, key, cost, call);
+}
+
+limiter_status registry::limit_status(std::string_view limit) const {
+    return state_->limits.status(limit);
 }
 
 pipeline registry::get(std::string_view name) const {

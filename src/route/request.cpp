@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
-#include <cmath>
 #include <iterator>
 #include <limits>
 
+#include "config/model/request_values.hpp"
 #include "http/text.hpp"
 #include "route/field_roles.hpp"
 #include "route/judgement.hpp"
@@ -15,18 +14,6 @@ namespace seawall::route {
 namespace {
 
 using http::known;
-
-bool is_within(const io::ip_address& ip, std::span<const config::network> networks) {
-    return std::ranges::any_of(networks,
-                               [&](const config::network& net) { return ip.shares_prefix({net.bytes}, net.bits); });
-}
-
-// Some load balancers add the port.
-std::optional<io::ip_address> parse_hop(std::string_view text) {
-    if (const auto bare = io::ip_address::parse(text)) return bare;
-    const std::string_view host = http::host_of(text);
-    return io::ip_address::parse(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
-}
 
 std::optional<duration> parse_span(std::string_view count, duration unit) {
     const auto number = http::parse_number(count);
@@ -41,32 +28,6 @@ std::optional<duration> parse_grpc_timeout(std::string_view text) {
     const std::size_t unit = std::string_view{"HMSmun"}.find(text.back());
     if (unit == std::string_view::npos) return std::nullopt;
     return parse_span(text.substr(0, text.size() - 1), units[unit]);
-}
-
-// Plain decimals only. A dependency could read an exponent, a hexadecimal or `nan` in some other way.
-std::optional<double> parse_decimal(std::string_view text) {
-    double number = 0;
-    const auto [stop, error] =
-        std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-    if (error != std::errc{} || stop != text.data() + text.size() || !std::isfinite(number)) return std::nullopt;
-    return number;
-}
-
-bool compares_well(std::string_view value, const config::condition& when) {
-    if (when.equals && value != *when.equals) return false;
-    if (when.contains && !std::ranges::search(value, *when.contains, {}, http::to_lower) && !when.contains->empty())
-        return false;
-    if (!when.below && !when.above) return true;
-    const auto number = parse_decimal(value);
-    return number && (!when.below || *number < *when.below) && (!when.above || *number > *when.above);
-}
-
-io::ip_address network_of(io::ip_address client) {
-    // NAT64 gives every IPv4 client an address in this one prefix.
-    constexpr io::ip_address translated{{0x00, 0x64, 0xff, 0x9b}};
-    if (!client.is_v4() && !client.shares_prefix(translated, 32) && !client.shares_prefix({}, 64))
-        std::fill(client.bytes.begin() + 8, client.bytes.end(), 0);
-    return client;
 }
 
 bool signs_in_a_connection(const http::field& line) {
@@ -112,7 +73,7 @@ std::optional<problem> request::interpret(const http::peer& from, std::span<cons
     asks_for_tunnel = head.method == "CONNECT" && !head.authority.empty();
     find_or_make_id(random);
     identify_client(from, trusted_proxies);
-    network_ = network_of(client_);
+    network_ = config::network_of(client_);
     find_sign_in(from);
     state_certificate(from.certificate.get());
     if (head.fields.has(known::seawall_claims)) head.fields.remove(known::seawall_claims);
@@ -144,18 +105,11 @@ std::optional<problem> request::aim_at(route::destination named) {
 // X-Forwarded-For is read from the right, for as long as each hop was reported by a proxy that we trust.
 void request::identify_client(const http::peer& from, std::span<const config::network> trusted_proxies) {
     client_ = from.ip;
-    from_trusted_proxy = is_within(client_, trusted_proxies);
+    from_trusted_proxy = config::is_within(client_, trusted_proxies);
     if (!from_trusted_proxy) return;
     for (auto line = std::reverse_iterator{head.fields.end()}; line.base() != head.fields.begin(); ++line) {
         if (line->id != known::x_forwarded_for) continue;
-        for (std::string_view list = line->value; !list.empty();) {
-            const std::size_t start = list.rfind(',') + 1;
-            const auto hop = parse_hop(http::trim(list.substr(start)));
-            if (!hop) return;
-            client_ = *hop;
-            if (!is_within(client_, trusted_proxies)) return;
-            list = list.substr(0, start == 0 ? 0 : start - 1);
-        }
+        if (!config::follow_forwarded(line->value, trusted_proxies, client_)) return;
     }
 }
 
@@ -283,12 +237,12 @@ bool request::meets(const config::condition& when, std::string_view reason) cons
     if (!when.value) return true;
     if (when.value->from == config::request_key::source::claim) {
         return token && std::ranges::any_of(token->claims, [&when](const identity::claim& each) {
-                   return each.name == when.value->name && compares_well(each.value, when);
+                   return each.name == when.value->name && config::compares_well(each.value, when);
                });
     }
     std::string storage;
     const auto value = value_of(*when.value, storage);
-    return value && compares_well(*value, when);
+    return value && config::compares_well(*value, when);
 }
 
 bool request::is_counted_by(const config::limit& limit) const {

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/queueing/service_identity.hpp"
+#include "fleet/service_identity.hpp"
 #include "queue/move.hpp"
 #include "toolkit/ticker.hpp"
 
@@ -90,7 +90,7 @@ bool left_behind::look_in(const std::string& label, const store& home, entries& 
     }
     const std::size_t before = found.size();
     for (const queue::stored_queue& each : stored) {
-        if (is_in_policy(each.name) || !other_owner(policy_, each.name, each.owner).empty()) continue;
+        if (is_in_policy(each.name) || !fleet::other_owner(policy_, each.name, each.owner).empty()) continue;
         // Every service sees those.
         if (!label.empty() && each.name.ends_with(queue::unadopted_suffix)) continue;
         const std::string name = each.name + label;

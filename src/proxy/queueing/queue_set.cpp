@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/queueing/service_identity.hpp"
+#include "fleet/service_identity.hpp"
 #include "queue/redis_store.hpp"
 #include "queue/sqlite_store.hpp"
 #include "queue/state_folder.hpp"
@@ -22,7 +22,7 @@ left_behind::store open_redis(const config::store_settings& shared, bool takes_q
                                 .wait_for_replicas = shared.wait_for_replicas};
     options.timeout = std::max(options.timeout, shared.timeout);
     return std::make_shared<queue::store_thread>(
-        queue::open_redis_store(store_address(shared), options, std::move(service)));
+        queue::open_redis_store(fleet::store_address(shared), options, std::move(service)));
 }
 
 std::vector<queue::stored_queue> queues_in(queue::store_thread& store) {
@@ -134,7 +134,7 @@ void queue_set::claim_folder_queues(const config::policy& policy) {
     if (std::ranges::any_of(policy.queues, is_new)) stored = queues_in(*store_);
     for (const queue::stored_queue& each : stored) {
         if (config::find_named(policy.queues, each.name) == nullptr) continue;
-        if (const std::string file = other_owner(policy, each.name, each.owner); !file.empty()) {
+        if (const std::string file = fleet::other_owner(policy, each.name, each.owner); !file.empty()) {
             throw store_error{
                 fmt::format("the queue {} in {} holds messages from {}, which sends them elsewhere. If that is another "
                             "service, give "
@@ -147,7 +147,7 @@ void queue_set::claim_folder_queues(const config::policy& policy) {
     for (const config::queue_settings& each : policy.queues) {
         // A full disk must not keep the queue from starting, and so from draining.
         queue::fault_of([&] {
-            store_->ask([name = each.name, note = owner_note(policy, each)](queue::message_store& kept) {
+            store_->ask([name = each.name, note = fleet::owner_note(policy, each)](queue::message_store& kept) {
                 kept.set_owner(name, note);
             });
         });
@@ -160,7 +160,7 @@ left_behind::store queue_set::open_if_it_holds_messages(const config::policy& po
     try {
         left_behind::store opened = open_folder(policy.state_dir, {});
         const auto is_ours = [&](const queue::stored_queue& each) {
-            return other_owner(policy, each.name, each.owner).empty();
+            return fleet::other_owner(policy, each.name, each.owner).empty();
         };
         if (std::ranges::any_of(queues_in(*opened), is_ours)) return opened;
     } catch (const queue::folder_in_use&) {

@@ -6,19 +6,11 @@
 
 #include "config/parse/text.hpp"
 #include "fleet/forced_breakers.hpp"
+#include "fleet/service_identity.hpp"
 #include "fleet/shared_turns.hpp"
-#include "proxy/queueing/service_identity.hpp"
 
 namespace seawall::proxy {
 namespace {
-
-// The connection must not give up on an answer that requests are still willing to wait for.
-store::redis_options outlasting(duration patience) {
-    store::redis_options options;
-    options.timeout = std::max(options.timeout, patience);
-    options.connect_timeout = std::max(options.connect_timeout, patience);
-    return options;
-}
 
 void tell_store_health(telemetry::journal& journal, const std::string& fault, bool alert) {
     const bool down = !fault.empty();
@@ -33,36 +25,24 @@ void tell_store_health(telemetry::journal& journal, const std::string& fault, bo
 
 }  // namespace
 
-std::unique_ptr<fleet::membership> join_service(const config::policy& policy) {
-    if (policy.store.url.empty()) return nullptr;
-    auto service = std::make_unique<fleet::membership>(store_address(policy.store), profile_of(policy),
-                                                       outlasting(policy.store.timeout));
-    try {
-        service->id();
-    } catch (const store::misconfigured&) {
-        throw;
-    } catch (const store::unavailable&) {
-        // Nothing is shared until it comes up.
-    }
-    return service;
-}
-
 std::unique_ptr<fleet::answer_link> link_answers(const config::store_settings& settings, fleet::membership* service) {
     if (service == nullptr) return nullptr;
     const config::stored_cache_settings cache = settings.cache.value_or(config::stored_cache_settings{.max_bytes = 0});
-    return std::make_unique<fleet::answer_link>(store_address(settings), *service, cache.max_bytes, cache.timeout,
-                                                outlasting(std::max(settings.timeout, cache.timeout)));
+    return std::make_unique<fleet::answer_link>(fleet::store_address(settings), *service, cache.max_bytes,
+                                                cache.timeout,
+                                                fleet::outlasting(std::max(settings.timeout, cache.timeout)));
 }
 
 fleet_member::fleet_member(const config::store_settings& settings, fleet::membership& service,
                            telemetry::journal& journal, std::function<bool()> queue_alerts,
                            std::function<std::vector<pipeline>()> dependencies)
-    : quotas_{store_address(settings), service, settings.timeout, outlasting(settings.timeout),
+    : quotas_{fleet::store_address(settings), service, settings.timeout, fleet::outlasting(settings.timeout),
               [&journal, told = std::move(queue_alerts)](const std::string& fault) {
                   tell_store_health(journal, fault, !told());
               }},
-      cool_downs_{store_address(settings), service, outlasting(settings.timeout)},
-      forced_breakers_{fleet::share_forced_breakers(store_address(settings), service, std::move(dependencies))} {}
+      cool_downs_{fleet::store_address(settings), service, fleet::outlasting(settings.timeout)},
+      forced_breakers_{fleet::share_forced_breakers(fleet::store_address(settings), service, std::move(dependencies))} {
+}
 
 void fleet_member::adopt(const plan& next) {
     std::vector<pipeline> cooling;

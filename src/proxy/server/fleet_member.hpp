@@ -18,9 +18,6 @@
 
 namespace seawall::proxy {
 
-// Null without a `store`. Throws std::runtime_error if the store rejects us, but not if it is merely down.
-std::unique_ptr<fleet::membership> join_service(const config::policy& policy);
-
 // Null without a `store`. It is yet to be started.
 std::unique_ptr<fleet::answer_link> link_answers(const config::store_settings& settings, fleet::membership* service);
 

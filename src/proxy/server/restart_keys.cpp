@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/model/guards.hpp"
-#include "proxy/queueing/service_identity.hpp"
+#include "fleet/service_identity.hpp"
 
 namespace seawall::proxy {
 
@@ -15,8 +15,7 @@ std::optional<std::string> key_needing_restart(const config::policy& old, const 
     if (old.workers != next.workers) return "workers";
     if (old.pin_workers != next.pin_workers) return "pin_workers";
     if (old.state_dir != next.state_dir) return "state_dir";
-    if (old.store != next.store) return "store";
-    if (!old.store.url.empty() && written_service_name(old) != written_service_name(next)) return "service.name";
+    if (auto key = fleet::moved_service(old, next)) return key;
     if (old.admin.enabled != next.admin.enabled) return "admin";
     if (old.admin.listen != next.admin.listen) return "admin.listen";
     if (old.admin.token != next.admin.token) return "admin.token";

@@ -9,11 +9,11 @@
 #include <thread>
 #include <utility>
 
+#include "fleet/service_identity.hpp"
 #include "identity/key_source.hpp"
 #include "io/listener.hpp"
 #include "proxy/plan/plan.hpp"
 #include "proxy/queueing/queue_set.hpp"
-#include "proxy/queueing/service_identity.hpp"
 #include "proxy/server/alerts.hpp"
 #include "proxy/server/cores.hpp"
 #include "proxy/server/fleet_member.hpp"
@@ -87,7 +87,7 @@ public:
             workers_.back()->journal = options_.journal.get();
         }
         const auto tls = std::make_shared<const certificate_set>(policy, options_.journal, nullptr);
-        service_ = join_service(policy);
+        service_ = fleet::join_service(policy);
         answers_ = link_answers(policy.store, service_.get());
         const auto queues = queues_.adopt(policy, service_.get());
         plan_ = std::make_shared<plan>(std::move(policy),
@@ -207,7 +207,7 @@ public:
         const telemetry::opened_outputs opened = open_outputs(policy);
         const auto tls = std::make_shared<const certificate_set>(policy, options_.journal, old->tls.get());
         auto keys = identity::key_source::open(policy.jwt, *options_.journal, keys_);
-        if (service_) service_->update(profile_of(policy));
+        if (service_) service_->update(fleet::profile_of(policy));
         const auto queues = queues_.adopt(policy, service_.get());
         const auto next = std::make_shared<const plan>(
             std::move(policy), plan_environment{options_.on_event, options_.names, answers_.get()}, workers_.size(),

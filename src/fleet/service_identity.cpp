@@ -1,4 +1,4 @@
-#include "proxy/queueing/service_identity.hpp"
+#include "fleet/service_identity.hpp"
 
 #include <unistd.h>
 
@@ -10,13 +10,11 @@
 
 #include <fmt/format.h>
 
+#include "config/model/credentials.hpp"
 #include "config/parse/text.hpp"
-#include "route/field_roles.hpp"
 
-namespace seawall::proxy {
+namespace seawall::fleet {
 namespace {
-
-using fleet::short_digest;
 
 std::vector<std::string> sources_of(const config::dependency& called) {
     std::vector<std::string> sources;
@@ -42,7 +40,7 @@ std::vector<std::string> destinations_of(const config::policy& policy, const con
         const std::string name = config::lower_case(each.name);
         const bool says_whose =
             name == "host" || name.find("account") != std::string::npos || name.find("tenant") != std::string::npos;
-        if (says_whose || route::is_credential(name)) account.push_back(name + ':' + each.value);
+        if (says_whose || config::is_credential(name)) account.push_back(name + ':' + each.value);
     }
     if (queue.sign) account.insert(account.end(), queue.sign->secrets.begin(), queue.sign->secrets.end());
     std::ranges::sort(account);
@@ -69,10 +67,10 @@ std::string written_service_name(const config::policy& policy) {
     return chosen ? policy.service.name : "";
 }
 
-fleet::service_profile profile_of(const config::policy& policy) {
-    using kind = fleet::mark::kind;
+service_profile profile_of(const config::policy& policy) {
+    using kind = mark::kind;
     const std::string place = place_of(policy);
-    fleet::service_profile marks{{kind::place, "", place}};
+    service_profile marks{{kind::place, "", place}};
     const std::string name = written_service_name(policy);
     if (!name.empty()) marks.push_back({kind::name, name});
     for (const config::queue_settings& queue : policy.queues) {
@@ -122,4 +120,31 @@ store::address store_address(const config::store_settings& settings) {
     return where;
 }
 
-}  // namespace seawall::proxy
+store::redis_options outlasting(duration patience) {
+    store::redis_options options;
+    options.timeout = std::max(options.timeout, patience);
+    options.connect_timeout = std::max(options.connect_timeout, patience);
+    return options;
+}
+
+std::unique_ptr<membership> join_service(const config::policy& policy) {
+    if (policy.store.url.empty()) return nullptr;
+    auto service =
+        std::make_unique<membership>(store_address(policy.store), profile_of(policy), outlasting(policy.store.timeout));
+    try {
+        service->id();
+    } catch (const store::misconfigured&) {
+        throw;
+    } catch (const store::unavailable&) {
+        // Nothing is shared until it comes up.
+    }
+    return service;
+}
+
+std::optional<std::string> moved_service(const config::policy& old, const config::policy& next) {
+    if (old.store != next.store) return "store";
+    if (!old.store.url.empty() && written_service_name(old) != written_service_name(next)) return "service.name";
+    return std::nullopt;
+}
+
+}  // namespace seawall::fleet
