@@ -81,6 +81,7 @@ public:
         duration waited{};                 // by its caller, before that
         std::uint32_t kind = 0;            // as in its `origin`
         std::optional<instant> started{};  // if the slot was kept for longer than `took`
+        bool finished = false;             // though it was abandoned, the work is known to be over
     };
 
     // A place among the calls in flight, given back when it is dropped.

@@ -99,6 +99,9 @@ public:
     // Ask until the answer is no longer a wait.
     quota poll(instant now);
 
+    // A first look, which allocates nothing. Where a request could wait, it gives `wait_until` and leaves no trace.
+    static quota try_now(std::span<const charge> charges, instant now, instant deadline = never);
+
 private:
     class round;
 
@@ -107,6 +110,7 @@ private:
     instant arrived_;
     instant deadline_;
     bool observed_ = false;
+    bool only_looks_ = false;
     std::unique_ptr<detail::quota_waiter> waiter_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <seawall/brownout.hpp>
+#include <seawall/inbound.hpp>
 #include <seawall/pipeline.hpp>
 #include <seawall/pressure.hpp>
 #include <seawall/rate_limiter.hpp>

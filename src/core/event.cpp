@@ -30,7 +30,7 @@ std::string why_opened(const event& happened) {
 }
 
 std::string what_happened(const event& happened) {
-    const std::string attempt = "attempt " + std::to_string(happened.attempt);
+    const std::string attempt = happened.attempt == 0 ? "a request" : "attempt " + std::to_string(happened.attempt);
     const std::string why{name_of(happened.reason)};
     const std::string delay = detail::format_rounded(std::chrono::ceil<std::chrono::milliseconds>(happened.delay), 2,
                                                      std::chrono::seconds{1});

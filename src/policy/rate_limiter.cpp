@@ -167,7 +167,7 @@ private:
         const duration patience = limiter.options.wait.value_or(limiter.options.rate.per);
         const bool in_time = now + wait <= std::min(request_.arrived_ + patience, request_.deadline_);
         const bool has_place = is_in_line(mine) || callers_ahead < limiter.options.queue;
-        return obstacle{index, wait, request_.wakers_ && in_time && has_place, now + wait};
+        return obstacle{index, wait, (request_.wakers_ || request_.only_looks_) && in_time && has_place, now + wait};
     }
 
     quota admit() {
@@ -196,7 +196,7 @@ private:
     }
 
     quota wait(const obstacle& longest, bool stays_in_line) {
-        if (!stays_in_line) {
+        if (!stays_in_line && !request_.only_looks_) {
             leave_line();
             if (!request_.waiter_) {
                 request_.waiter_ = std::make_unique<detail::quota_waiter>(
@@ -235,6 +235,12 @@ quota_request::~quota_request() {
 
 quota quota_request::poll(instant now) {
     return round{*this, now}.decide();
+}
+
+quota quota_request::try_now(std::span<const charge> charges, instant now, instant deadline) {
+    quota_request request{charges, now, nullptr, deadline};
+    request.only_looks_ = true;
+    return request.poll(now);
 }
 
 rate_limiter::rate_limiter(const limiter_options& options)

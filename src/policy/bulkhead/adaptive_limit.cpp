@@ -59,9 +59,10 @@ void adaptive_limit::learn_abandoned(const bulkhead::sample& sample, instant sta
     const bool impatient = is_impatient(sample.kind, sample.waited + sample.took);
     note_leaver(sample.kind, sample.waited + sample.took, now);
     const bool overtaken = started <= newest_answered_;
-    if (!overtaken && std::ssize(left_behind_) < ceiling)
+    const bool is_over = overtaken || sample.finished;
+    if (!is_over && std::ssize(left_behind_) < ceiling)
         left_behind_.insert(std::ranges::upper_bound(left_behind_, started), started);
-    if (search_) search_->count_finished(overtaken ? 1 : 0, current.waiting > 0);
+    if (search_) search_->count_finished(is_over ? 1 : 0, current.waiting > 0);
     if (impatient) return;
     const double took = in_seconds(sample.took);
     const double delay = latencies_.add_unanswered(sample.kind, took);

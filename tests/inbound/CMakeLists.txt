@@ -1,0 +1,1 @@
+seawall_tests(inbound THREADED seawall::seawall)
