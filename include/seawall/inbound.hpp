@@ -59,10 +59,13 @@ public:
         virtual ~question() = default;
         // As `quota_request::poll`. It must not block or throw.
         virtual quota poll(instant now) = 0;
+        // As `quota_request::only_observe`.
+        virtual void only_observe() {}
     };
 
     virtual ~quota_store() = default;
-    // The charges and `wakers` outlive the question. Observed limits are not among them.
+    // The charges and `wakers` outlive the question. An observed limit is asked about alone, and no request waits for
+    // that.
     virtual std::unique_ptr<question> ask(std::span<const charge> charges, instant now, waker_source& wakers,
                                           instant deadline) = 0;
 };

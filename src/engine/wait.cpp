@@ -4,34 +4,12 @@
 #include <seawall/wait.hpp>
 
 #include "core/entropy.hpp"
-#include "core/wakeup.hpp"
 #include "engine/origin.hpp"
+#include "engine/sleeper.hpp"
 #include "policy/bulkhead/compartment.hpp"
 
 namespace seawall {
 namespace {
-
-class sleeper final : public waker_source {
-public:
-    sleeper(time_source& clock, const std::stop_token& stop) : clock_{clock}, stop_{stop} {}
-
-    waker make_waker() override {
-        if (!wakeup_) wakeup_ = std::make_shared<detail::wakeup>();
-        return detail::waker_for(wakeup_);
-    }
-
-    // False once the caller has cancelled.
-    bool sleep(instant until) {
-        const std::stop_callback on_cancel{stop_, make_waker()};
-        clock_.sleep(until, wakeup_);
-        return !stop_.stop_requested();
-    }
-
-private:
-    time_source& clock_;
-    const std::stop_token& stop_;
-    std::shared_ptr<detail::wakeup> wakeup_;
-};
 
 const detail::hash_key& lone_bulkhead_secret() {
     static const detail::hash_key secret{detail::fresh_seed(), detail::fresh_seed()};
@@ -45,13 +23,9 @@ struct detail::slot_timer {
 };
 
 quota wait_for_quota(std::span<const charge> charges, const call_options& call, time_source& clock) {
-    sleeper thread{clock, call.stop};
+    detail::sleeper thread{clock, call.stop};
     quota_request request{charges, clock.now(), &thread, call.deadline};
-    for (;;) {
-        const quota answer = request.poll(clock.now());
-        if (!answer.wait_until) return answer;
-        if (!thread.sleep(*answer.wait_until)) return {.charge = answer.charge};
-    }
+    return thread.await_quota(request);
 }
 
 admission<bulkhead::slot> wait_for_slot(bulkhead& guard, const call_options& call, time_source& clock) {
@@ -65,7 +39,7 @@ admission<bulkhead::slot> wait_for_slot(bulkhead& guard, const call_options& cal
     instant now = asked;
     if (answer) detail::compartment::note_served(answer.permit, origin, now);
     if (!answer) {
-        sleeper thread{clock, call.stop};
+        detail::sleeper thread{clock, call.stop};
         bulkhead::ticket ticket =
             guard.enqueue({call.priority, owner, call.deadline, origin, call.has_fallback}, now, thread.make_waker());
         for (answer = ticket.poll(now); answer.wait_until; answer = ticket.poll(now)) {

@@ -179,7 +179,8 @@ quota live_limits::acquire(std::string_view limit, std::string_view key, std::in
     }
     if (!in->store) return wait_for_quota({&owed, 1}, call, clock());
     sleeper thread{clock(), call.stop};
-    return thread.await_quota(*in->store->ask({&owed, 1}, clock().now(), thread, call.deadline));
+    const auto asked = in->store->ask({&owed, 1}, clock().now(), thread, call.deadline);
+    return thread.await_quota(*asked);
 }
 
 limiter_status live_limits::status(std::string_view limit) const {

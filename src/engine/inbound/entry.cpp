@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "core/wakeup.hpp"
+#include "engine/inbound/observed_charge.hpp"
 #include "engine/origin.hpp"
 #include "policy/bulkhead/compartment.hpp"
 
@@ -42,11 +43,11 @@ inbound_entry::bill bill_for(const inbound_request& request, const inbound_limit
 }
 
 // Each counts as if it alone were switched on.
-void charge_observed(const inbound_entry::bill& owed, instant now) {
+void charge_observed(const inbound_entry::bill& owed, const inbound_limits& limits, time_source& clock,
+                     instant deadline) {
     for (std::size_t i = owed.enforced; i < owed.count; ++i) {
-        quota_request observed{{&owed.charges[i], 1}, now};
-        observed.only_observe();
-        (void)observed.poll(now);
+        const inbound_limit& limit = *std::ranges::find(limits.all, owed.names[i], &inbound_limit::name);
+        observe_charge(owed.charges[i], {limit.shared, limits.store, limit.options.queue > 0}, clock, deadline);
     }
 }
 
@@ -91,7 +92,7 @@ std::shared_ptr<inbound_entry> inbound_entry::enter(const std::shared_ptr<inboun
         }
         if (!answer)
             return decide(refuse(*guard, reason::rate_limited, answer.retry_after, now, owed.names[answer.charge]));
-        charge_observed(owed, now);
+        charge_observed(owed, *limits, guard->clock, *deadline);
     }
     if (bulkhead::slot slot = try_slot(*guard, known.call, now))
         return decide(admit(guard, known, request.stop, std::move(slot), now));
@@ -170,7 +171,7 @@ std::optional<permit> inbound_entry::poll(instant now) {
         local_.reset();
         remote_.reset();
         if (!answer) return refuse(*guard_, reason::rate_limited, answer.retry_after, now, bill_.names[answer.charge]);
-        charge_observed(bill_, now);
+        charge_observed(bill_, *limits_, guard_->clock, facts_.call.deadline);
         limits_ = nullptr;
     }
     return poll_bulkhead(now);
