@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include <seawall/clock.hpp>
@@ -12,11 +14,14 @@
 
 namespace seawall {
 
+class classifier;
+
 namespace detail {
 class blocking_call;
 class caller;
 class overlapping_call;
 class sent_request;
+struct judging;
 struct shared_attempt;
 }  // namespace detail
 
@@ -58,6 +63,7 @@ private:
     friend class detail::caller;
     friend class detail::overlapping_call;
     friend class detail::sent_request;
+    friend struct detail::judging;
     struct stopper;
 
     [[nodiscard]] bool cancelled() const;
@@ -88,6 +94,8 @@ private:
     time_source& clock_;
     const std::stop_token& cancel_;
     attempt* outer_;
+    const classifier* classifier_ = nullptr;  // the pipeline's, if it has one
+    std::optional<std::error_code> error_;    // in what it returned, if that was a failure
     std::unique_ptr<stopper> stopper_;
     std::shared_ptr<detail::shared_attempt> shared_;
 };

@@ -1,8 +1,9 @@
-// How what a function returns or throws becomes an outcome, unless the caller gives a classifier.
+// How what a function returns or throws becomes an outcome, unless the call or its pipeline has a classifier.
 // A classifier is callable with what the function returns, with `const std::exception&`, or both.
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <system_error>
 
 #include <seawall/detail/classifier_check.hpp>
@@ -18,6 +19,26 @@ outcome classify(const std::exception& error);
 
 // An inner pipeline's failure. Its local refusals say nothing of the outer dependency, and are not retried.
 outcome classify(const failure& error);
+
+// The table for HTTP statuses, as the sidecar and the curl adapter have it. A 404 is a good answer.
+// `retry_after` is the response's Retry-After. A status below 100, as clients give for no response, is a failure.
+constexpr outcome classify_http(int status, std::optional<duration> retry_after = {}) {
+    outcome how;
+    if (status == 408) {
+        how = {.verdict = verdict::neutral, .retry = true};
+    } else if (status == 429) {
+        how = outcome::rate_limited();
+    } else if (status == 503) {
+        how = outcome::unavailable();
+    } else if (status == 502 || status == 504 || status < 100) {
+        how = outcome::transient_failure();
+    } else if (status >= 500) {
+        how = outcome::permanent_failure();
+    }
+    if (how.verdict != verdict::success) how.retry_after = retry_after;
+    how.status = status;
+    return how;
+}
 
 namespace detail {
 
@@ -44,26 +65,6 @@ outcome classify_by_type(const Returned& returned) {
         return returned.ok() ? outcome{} : plain_failure;
     } else {
         return {};
-    }
-}
-
-template <class Returned, class Classifier>
-outcome classify_returned(Returned& returned, Classifier& classifier) {
-    require_finished_work<Returned>();
-    require_usable_classifier<Classifier, Returned>();
-    if constexpr (classifies<Classifier, Returned>) {
-        return classifier(returned);
-    } else {
-        return detail::classify_by_type(returned);
-    }
-}
-
-template <class Classifier>
-outcome classify_thrown(std::exception& error, Classifier& classifier) {
-    if constexpr (classifies<Classifier, std::exception>) {
-        return classifier(error);
-    } else {
-        return classify(error);
     }
 }
 

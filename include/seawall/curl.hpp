@@ -100,12 +100,10 @@ private:
     }
 
     [[nodiscard]] outcome judge_status(long status) const {
-        const bool try_later = status == 408 || status == 429;
-        if (status < 500 && !try_later) return {};
-        outcome how{.verdict = try_later ? verdict::neutral : verdict::failure,
-                    .retry = try_later || (status >= 502 && status <= 504),
-                    .overloaded = status == 429 || status == 503,
-                    .over_quota = status == 429};
+        // A protocol without statuses, such as file:, gives 0.
+        if (status == 0) return {};
+        outcome how = classify_http(static_cast<int>(status));
+        if (how.verdict == verdict::success) return how;
         if (const auto seconds = info<curl_off_t>(handle(), CURLINFO_RETRY_AFTER); seconds > 0) {
             how.retry_after =
                 std::chrono::seconds{std::min<curl_off_t>(seconds, longest_duration / std::chrono::seconds{1})};

@@ -3,9 +3,11 @@
 
 #include <array>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include <seawall/outcome.hpp>
 #include <seawall/time.hpp>
@@ -14,8 +16,8 @@ namespace seawall {
 
 // Each kind names the members of `event` that it fills.
 enum class event_kind : std::uint8_t {
-    retry,                // attempt (the next one), delay, reason
-    retry_denied,         // by the budget: attempt
+    retry,                // attempt (the next one), delay, reason, the cause
+    retry_denied,         // by the budget: attempt, the cause
     hedge,                // attempt
     hedge_denied,         // by the budget or another guard: attempt
     timeout,              // attempt, endpoint, delay (how long it ran)
@@ -28,7 +30,7 @@ enum class event_kind : std::uint8_t {
     endpoint_ejected,     // endpoint, count, delay (until it returns)
     endpoint_restored,    // endpoint
     fault_injected,       // attempt, delay (injected latency)
-    call_failed,          // attempt (how many were made), reason; the caller's fallback comes next
+    call_failed,          // attempt (how many were made), reason, the cause; the caller's fallback comes next
     kind_cut_off,         // the breaker refuses one kind of call: detail (the kind), trip, count, reason
     kind_restored,        // detail (the kind)
     cooling_down,         // calls are held back after a 429: delay (for how long)
@@ -60,6 +62,11 @@ struct event {
     std::int64_t out_of = 0;
     std::string_view message_id{};
     std::string_view detail{};
+
+    // The cause: whichever of these the attempt that failed left behind.
+    int status = 0;  // its outcome's
+    std::error_code error{};
+    std::exception_ptr exception{};
 };
 
 // Called outside any lock, on the thread where it happened. What it throws is dropped.
@@ -67,7 +74,8 @@ using listener = std::function<void(const event&)>;
 
 std::string_view name_of(event_kind kind);
 
-// Such as "bank: opened after 3 timeouts in a row; next probe in 60 s".
+// Such as "bank: opened after 3 timeouts in a row; next probe in 60 s". It shows the cause, and so the
+// text of an exception.
 std::string describe(const event& happened);
 
 // Totals since a pipeline was made.

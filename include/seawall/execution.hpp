@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -66,6 +68,9 @@ public:
 
     // The attempt has its answer, but its body is still coming, so it keeps its slot.
     void answered(attempt_id attempt, const outcome& how, instant now);
+
+    // Before `answered` or `closed`: what went wrong, for the events that follow. It is kept only if somebody listens.
+    void explain(attempt_id attempt, std::error_code error, const std::exception_ptr& exception);
 
     // An attempt that has answered is a stream: it needs no slot, but how it ends still counts.
     void give_slot_back(attempt_id attempt, instant now);
@@ -186,6 +191,7 @@ private:
     void fail(reason why, instant now);
     void end(step::action how, instant now, reason why = reason::failed);
     void score(instant now);
+    [[nodiscard]] event with_cause(event happened) const;
 
     std::span<flight> flights();
     flight* find(attempt_id attempt);
@@ -244,6 +250,7 @@ private:
 
     breaker::permit permit_;
     detail::last_result last_;
+    std::unique_ptr<detail::attempt_error> error_;
     bool undecided_ = false;
     step::action ending_ = step::action::wait;
     reason failed_for_ = reason::failed;

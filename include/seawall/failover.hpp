@@ -2,11 +2,8 @@
 #pragma once
 
 #include <cstddef>
-#include <exception>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -16,20 +13,8 @@ namespace seawall {
 
 namespace detail {
 
-// Remembers the last outcome, which tells an error that is the dependency's answer from one that is its failure.
-template <class Returned, class Classifier>
-struct noting_classifier {
-    template <std::same_as<Returned> Same>
-    outcome operator()(Same& returned) const {
-        return *(last = classify_returned(returned, classifier));
-    }
-    outcome operator()(std::exception& error) const { return *(last = classify_thrown(error, classifier)); }
-
-    Classifier& classifier;
-    std::optional<outcome>& last;
-};
-
 // Adds an alternative's failure to those before it. True if the next alternative may be asked.
+// `last`, its last outcome, tells an error that is the dependency's answer from one that is its failure.
 bool may_fail_over(std::optional<failure>& so_far, const failure& latest, const std::optional<outcome>& last,
                    const call_options& call);
 
@@ -47,22 +32,23 @@ public:
     auto try_call(const call_options& options, Function&& function, Classifier&& classifier = {}) const {
         std::size_t which = 0;
         const auto ask = [&](attempt& current) -> decltype(auto) {
-            if constexpr (std::is_invocable_v<Function&, std::size_t, attempt&>) {
-                return std::invoke(function, std::size_t{which}, current);
-            } else {
-                return std::invoke(function, std::size_t{which});
-            }
+            return detail::invoke_attempt(function, current, std::size_t{which});
         };
         using returned_type = detail::returned_by<decltype(ask)>;
-        using noting = detail::noting_classifier<detail::storable<returned_type>, std::remove_reference_t<Classifier>>;
 
         std::optional<failure> so_far;
         // A copy, in case the failover is destroyed or assigned to meanwhile.
         for (const auto alternatives = alternatives_; which < alternatives->size(); ++which) {
             std::optional<outcome> last;
-            auto answer = (*alternatives)[which].try_call(options, ask, noting{classifier, last});
+            auto answer = [&] {
+                detail::blocking_call driver{(*alternatives)[which], options};
+                std::optional<detail::storable<returned_type>> returned;
+                driver.run(ask, classifier, returned, [&last](const outcome& how) { last = how; });
+                return detail::result_of_call<returned_type>(driver, returned);
+            }();
             if (answer) return answer;
             if (!detail::may_fail_over(so_far, answer.error(), last, options)) break;
+            if (which + 1 < alternatives->size()) detail::note_fallback(answer.error());
         }
         return detail::result_for<returned_type>{std::move(*so_far)};
     }

@@ -60,6 +60,7 @@ grpc_reply call_grpc(attempt& current, Rpc&& rpc) {
     grpc_reply reply{.request = detail::sent_request{current}};
     reply.status = std::forward<Rpc>(rpc)(context);
     reply.outcome = detail::judge_grpc_status(reply.status.error_code());
+    reply.outcome.status = reply.status.error_code();
     if (reply.outcome.retry) detail::heed_pushback(context, reply.outcome);
     return reply;
 }

@@ -6,10 +6,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -43,6 +46,26 @@ struct timeout_options {
 
 enum class jitter { full, equal, decorrelated, none };
 
+// Takes the number of a retry, counted from 1, and gives the delay before it as any std::chrono::duration.
+// Any thread may call it, several at once. Only copies are equal.
+class backoff_function {
+public:
+    // Floating, so that no answer overflows before it is capped.
+    using delay = std::chrono::duration<double, std::nano>;
+
+    backoff_function() = default;
+    template <class Function>
+        requires std::is_invocable_r_v<delay, const Function&, int>
+    backoff_function(Function function) : held_{std::make_shared<std::function<delay(int)>>(std::move(function))} {}
+
+    explicit operator bool() const { return held_ != nullptr; }
+    delay operator()(int retry) const { return (*held_)(retry); }
+    bool operator==(const backoff_function&) const = default;
+
+private:
+    std::shared_ptr<const std::function<delay(int)>> held_;
+};
+
 struct retry_options {
     toggle enabled = on;
     int attempts = 3;                                  // the first included
@@ -53,6 +76,8 @@ struct retry_options {
     std::optional<double> budget = 0.2;  // of the calls in the last 10 s; none lifts the budget
     int budget_floor = 10;               // further retries per 10 s
     bool automatic = false;
+    // Exact delays instead of `backoff`, up to `max_backoff`. If it throws, or gives a negative delay, `backoff` holds.
+    seawall::backoff_function backoff_function{};
 
     [[nodiscard]] bool is_auto() const { return *this == retry_options{.automatic = true}; }
     bool operator==(const retry_options&) const = default;

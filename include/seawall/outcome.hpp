@@ -28,6 +28,7 @@ struct outcome {
     bool retried = false;                   // an inner layer already retried it, so this one must not
     std::optional<std::uint64_t> vote{};    // for a quorum: equal answers carry equal votes
     bool over_quota = false;                // as with 429: `retry_after` holds for other calls too
+    int status = 0;                         // the protocol's own, such as 503. It is only shown, in events
 
     // A good answer, "not found" included.
     static constexpr outcome success() { return {}; }

@@ -12,6 +12,7 @@
 #include <seawall/attempt.hpp>
 #include <seawall/breaker.hpp>
 #include <seawall/bulkhead.hpp>
+#include <seawall/classifier.hpp>
 #include <seawall/classify.hpp>
 #include <seawall/clock.hpp>
 #include <seawall/detail/blocking_call.hpp>
@@ -25,7 +26,8 @@ namespace seawall {
 
 namespace detail {
 class shared_pace;
-}
+class watch_board;
+}  // namespace detail
 
 // What a pipeline takes from the world around it.
 struct environment {
@@ -33,6 +35,10 @@ struct environment {
     std::optional<std::uint64_t> seed{};  // random by default, so that replicas do not retry in step
     listener on_event{};
     seawall::tracer tracer{};
+    // Judges every call that has no classifier of its own. A call that returns a type which it does not take, and
+    // which cannot show a failure by itself, is not run: it fails with std::logic_error.
+    seawall::classifier classifier{};
+    std::shared_ptr<detail::watch_board> board{};  // not part of the API: how a registry reaches a monitor
 };
 
 struct endpoint_status {
@@ -146,6 +152,8 @@ private:
     friend class execution;
     friend class registry;
     friend class detail::blocking_call;
+    friend class detail::call_meter;
+    friend class detail::overlapping_call;
     friend struct detail::shortcut;
     std::shared_ptr<detail::pipeline_state> state_;
 };

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,6 +17,8 @@ namespace seawall {
 struct registry_options {
     std::size_t max_keys = 1024;                   // for each dependency; past this, new keys share one pipeline
     duration idle_for = std::chrono::minutes{10};  // then a key's pipeline may be dropped
+    // By dependency, in place of the environment's. A name that is not in the file is an error.
+    std::map<std::string, classifier, std::less<>> classifiers{};
 };
 
 // Thread-safe. Its pipelines are handles, which follow its reloads and may outlive it.

@@ -18,6 +18,10 @@
 
 namespace seawall {
 
+namespace detail {
+class call_meter;
+}
+
 struct failure {
     seawall::reason reason = seawall::reason::failed;
     bool sent = true;      // false only when the dependency certainly did nothing
@@ -29,6 +33,8 @@ struct failure {
     std::error_code error{};
     std::exception_ptr exception{};
     std::any payload{};  // read it through `returned`
+
+    std::shared_ptr<detail::call_meter> meter{};  // not part of the API: where a watched pipeline counts fallbacks
 
     // What the function returned, when that was a failure of type `Returned`. Otherwise null.
     template <class Returned>
@@ -60,6 +66,16 @@ namespace detail {
 // Defined in the library, so that this header holds no `throw`.
 [[noreturn]] void raise(const failure& why, std::string_view source = {});
 [[noreturn]] void raise(const option_error& why);
+[[noreturn]] void raise_misuse(const char* mistake);
+
+void count_fallback(call_meter& meter);
+
+template <class Error>
+void note_fallback([[maybe_unused]] const Error& after) {
+    if constexpr (std::is_same_v<Error, failure>) {
+        if (after.meter) count_fallback(*after.meter);
+    }
+}
 
 template <class T>
 inline constexpr bool is_result = false;
@@ -87,13 +103,23 @@ public:
     [[nodiscard]] bool has_value() const { return held_.index() == 0; }
     explicit operator bool() const { return has_value(); }
 
-    // These need a value, and `error` needs there to be none.
-    stored& operator*() & { return *std::get_if<0>(&held_); }
-    const stored& operator*() const& { return *std::get_if<0>(&held_); }
+    // These need a value, and `error` needs there to be none. Otherwise they throw std::logic_error.
+    stored& operator*() & {
+        require_value();
+        return *std::get_if<0>(&held_);
+    }
+    const stored& operator*() const& {
+        require_value();
+        return *std::get_if<0>(&held_);
+    }
     stored&& operator*() && { return std::move(**this); }
     stored* operator->() { return &**this; }
     const stored* operator->() const { return &**this; }
-    [[nodiscard]] const Error& error() const { return *std::get_if<1>(&held_); }
+    [[nodiscard]] const Error& error() const {
+        const Error* held = std::get_if<1>(&held_);
+        if (!held) detail::raise_misuse("seawall::result::error() was called on a success: test the result first");
+        return *held;
+    }
 
     // Without a value, throws the function's own exception or error code, or else `refused`.
     const stored& value() const& {
@@ -105,8 +131,8 @@ public:
         return take();
     }
 
-    stored value_or(const stored& fallback) const& { return has_value() ? **this : fallback; }
-    stored value_or(stored fallback) && { return has_value() ? std::move(**this) : std::move(fallback); }
+    stored value_or(const stored& fallback) const& { return falls_back() ? fallback : **this; }
+    stored value_or(stored fallback) && { return falls_back() ? std::move(fallback) : std::move(**this); }
 
     // The fallback. A handler that gives a value ends the chain; one that gives a result may be followed by another.
     template <std::invocable<const Error&> Handler>
@@ -114,9 +140,9 @@ public:
         using chained =
             std::conditional_t<detail::is_result<std::invoke_result_t<Handler, const Error&>>, result, Value>;
         if constexpr (std::is_same_v<chained, result>) {
-            return has_value() ? std::move(*this) : result{std::invoke(std::forward<Handler>(handler), error())};
+            return !falls_back() ? std::move(*this) : result{std::invoke(std::forward<Handler>(handler), error())};
         } else {
-            if (has_value()) return take();
+            if (!falls_back()) return take();
             return static_cast<Value>(std::invoke(std::forward<Handler>(handler), error()));
         }
     }
@@ -126,6 +152,16 @@ public:
     }
 
 private:
+    void require_value() const {
+        if (!has_value()) detail::raise_misuse("the value of a failed seawall::result was read: test the result first");
+    }
+
+    [[nodiscard]] bool falls_back() const {
+        if (has_value()) return false;
+        detail::note_fallback(error());
+        return true;
+    }
+
     Value take() {
         if constexpr (!std::is_void_v<Value>) return std::move(**this);
     }

@@ -23,9 +23,10 @@ public:
     ~monitor();
 
     // A pipeline that reports here and is watched.
-    [[nodiscard]] pipeline guard(std::string name, const pipeline_options& options = {});
+    [[nodiscard]] pipeline guard(std::string name, const pipeline_options& options = {}, environment around = {});
 
     // For a pipeline that is made elsewhere. A listener in `around` is still called.
+    // A registry that is given it is watched, with all that it holds.
     [[nodiscard]] environment reporting(environment around = {}) const;
 
     // Each puts its subject in the metrics, in place of any other of the same kind and name.

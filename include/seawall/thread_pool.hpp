@@ -61,7 +61,7 @@ private:
 template <class Function, class Classifier>
 class isolated_call_of final : public isolated_call {
 public:
-    static_assert(std::is_invocable_v<const Function&, attempt&> || std::is_invocable_v<const Function&>,
+    static_assert(attempt_function<const Function>,
                   "several threads may run the function at once, so it must be callable as const");
     using returned = returned_by<const Function>;
 
@@ -69,7 +69,9 @@ public:
                      Function function, Classifier classifier)
         : isolated_call{std::move(guards), call, std::move(threads)},
           function_{std::move(function)},
-          classifier_{std::move(classifier)} {}
+          classifier_{std::move(classifier)} {
+        expect<returned, const Classifier>();
+    }
 
 private:
     std::shared_ptr<run> make_run() override {
@@ -85,7 +87,8 @@ private:
             attempt.how =
                 judge_returned(*attempt.returned, classifier_, *attempt.context, attempt.spoil, attempt.voting);
         } catch (...) {
-            attempt.caught([this](std::exception& error) { return classify_thrown(error, classifier_); });
+            attempt.caught(
+                [&](std::exception& error) { return classify_thrown(error, classifier_, *attempt.context); });
         }
     }
 

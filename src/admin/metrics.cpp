@@ -9,24 +9,20 @@
 #include "admin/canaries.hpp"
 #include "admin/destinations.hpp"
 #include "admin/snapshot.hpp"
+#include "core/latency_bounds.hpp"
 #include "core/seconds.hpp"
 #include "telemetry/guard_metrics.hpp"
 
 namespace seawall::admin {
 namespace {
 
+using detail::exported_bounds;
 using detail::in_seconds;
 using telemetry::exposition;
 using telemetry::label;
 using telemetry::labels;
 using telemetry::with;
 
-// Each costs a series for each route, so they are only some of the sidecar's own.
-constexpr auto exported_bounds = [] {
-    using namespace std::chrono_literals;
-    return std::to_array<duration>(
-        {250us, 500us, 1ms, 2500us, 5ms, 10ms, 25ms, 50ms, 100ms, 250ms, 500ms, 1s, 2500ms, 5s, 10s, 30s});
-}();
 static_assert(std::ranges::includes(proxy::latency_bounds, exported_bounds));
 
 void add_route(exposition& out, const labels& route, const proxy::request_counts& counts) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 
 #include <seawall/event.hpp>
 #include <seawall/tracing.hpp>
@@ -27,6 +28,24 @@ std::string why_opened(const event& happened) {
         case trip::forced: break;
     }
     return "forced open";
+}
+
+// An exception's text may come from the dependency, and must not flood a log or forge a line in it.
+std::string one_line(std::string text) {
+    constexpr std::size_t longest = 256;
+    if (text.size() > longest) {
+        std::size_t end = longest;
+        while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;  // inside a character
+        text.replace(end, std::string::npos, "...");
+    }
+    std::ranges::replace_if(text, [](unsigned char each) { return each < 0x20 || each == 0x7F; }, '?');
+    return text;
+}
+
+std::string cause_of(const event& happened) {
+    const std::string status = happened.status > 0 ? ": status " + std::to_string(happened.status) : "";
+    if (happened.exception) return status + ": " + one_line(detail::text_of(happened.exception));
+    return happened.error ? status + ": " + one_line(happened.error.message()) : status;
 }
 
 std::string what_happened(const event& happened) {
@@ -121,7 +140,8 @@ std::string_view name_of(event_kind kind) {
 }
 
 std::string describe(const event& happened) {
-    return (happened.source.empty() ? "" : std::string{happened.source} + ": ") + what_happened(happened);
+    return (happened.source.empty() ? "" : std::string{happened.source} + ": ") + what_happened(happened) +
+           cause_of(happened);
 }
 
 }  // namespace seawall

@@ -1,25 +1,15 @@
 #include <seawall/classify.hpp>
+#include <seawall/detail/judging.hpp>
 #include <seawall/result.hpp>
 
+#include "core/wording.hpp"
+
 namespace seawall {
-namespace {
-
-std::string text_of(const std::exception_ptr& thrown) {
-    try {
-        std::rethrow_exception(thrown);
-    } catch (const std::exception& error) {
-        return error.what();
-    } catch (...) {
-        return "an exception of unknown type";
-    }
-}
-
-}  // namespace
 
 std::string failure::message() const {
     std::string text{name_of(reason)};
     if (attempts > 1) text += " after " + std::to_string(attempts) + " attempts";
-    if (exception) return text + ": " + text_of(exception);
+    if (exception) return text + ": " + detail::text_of(exception);
     if (error) return text + ": " + error.message();
     return text;
 }
@@ -36,6 +26,20 @@ void detail::raise(const failure& why, std::string_view source) {
 
 void detail::raise(const option_error& why) {
     throw invalid_options{why};
+}
+
+void detail::raise_misuse(const char* mistake) {
+    throw std::logic_error{mistake};
+}
+
+std::exception_ptr detail::unjudged_error(std::string_view pipeline, const type_key& returned) {
+    // GCC ends the signature with "[with T = long int]", and Clang with "[T = long]".
+    std::string_view type = returned.signature;
+    type.remove_prefix(type.find("T = ") + 4);
+    type.remove_suffix(1);
+    return std::make_exception_ptr(std::logic_error{
+        std::string{pipeline} + ": the function was not run, because the pipeline's classifier does not take `" +
+        std::string{type} + "`, which it returns: add a function for that type, or give the call a classifier"});
 }
 
 // Even a refused connection counts as sent: it may have come from the function's second step.

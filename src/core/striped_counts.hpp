@@ -19,15 +19,15 @@ template <std::size_t Columns>
 class striped_counts {
 public:
     // Gives the cell that it added to.
-    std::atomic<std::uint64_t>& add(std::size_t column) {
+    std::atomic<std::uint64_t>& add(std::size_t column, std::uint64_t amount = 1) {
         int index = this_threads_stripe;
         if (index < 0) [[unlikely]]
             index = claim_stripe();
         std::atomic<std::uint64_t>& cell = stripes_[index].cells[column];
         if (index == shared_stripe) [[unlikely]] {
-            cell.fetch_add(1, std::memory_order_relaxed);
+            cell.fetch_add(amount, std::memory_order_relaxed);
         } else {
-            cell.store(cell.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+            cell.store(cell.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
         }
         return cell;
     }

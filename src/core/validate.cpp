@@ -73,6 +73,7 @@ std::optional<option_error> validate(const retry_options& options) {
         check.delay("delays", delay);
         check.that(delay <= options.max_backoff, "delays", "must not exceed max_backoff");
     }
+    check.that(options.delays.empty() || !options.backoff_function, "backoff_function", "cannot go with delays");
     if (options.budget) {
         check.that(*options.budget >= 0 && *options.budget <= 10, "budget", "must be a share from 0 to 10 (1000%)");
     }

@@ -23,4 +23,14 @@ std::string format_rounded(std::chrono::duration<double> span, int digits, std::
     return format_number(span / 24h, digits) + " days";
 }
 
+std::string text_of(const std::exception_ptr& thrown) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const std::exception& error) {
+        return error.what();
+    } catch (...) {
+        return "an exception of unknown type";
+    }
+}
+
 }  // namespace seawall::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -21,5 +22,7 @@ std::string counted(Count count, std::string_view noun, std::string_view plural 
     if (number == "1") return "1 " + std::string{noun};
     return number + ' ' + (plural.empty() ? std::string{noun} + 's' : std::string{plural});
 }
+
+std::string text_of(const std::exception_ptr& thrown);
 
 }  // namespace seawall::detail

@@ -33,14 +33,26 @@ pipeline_hold::pipeline_hold(pipeline_state& held)
     const instant now = clock_.now();
     const attempt_id number = attempt_->number();
     const attempt::inner_calls inner = attempt_->take_inner_calls();
+    std::optional<std::error_code> error;
+    if (attempt_->error_) [[unlikely]]
+        error = *attempt_->error_;
     end_attempt();
     if (outer_ && !call_.idempotent && (how.sent || inner.sent)) outer_->inner_.sent = true;
     delivered_ = shortcut_.succeed(how, now);
-    if (!delivered_) report(number, how, inner, now);
+    if (!delivered_) report(number, how, inner, error, now);
+}
+
+void blocking_call::reject(const type_key& returned) {
+    // A quorum asks again.
+    while (attempt_) {
+        exception_ = unjudged_error(name(), returned);
+        finish(not_run);
+    }
 }
 
 void blocking_call::begin_attempt(const step& start) {
     running_attempt = &attempt_.emplace(start, clock_, call_.stop, outer_);
+    attempt_->classifier_ = guards_.state.classifier.get();
 }
 
 void blocking_call::end_attempt() {
@@ -55,12 +67,14 @@ void blocking_call::end_attempt() {
     drive(now);
 }
 
-[[gnu::noinline]] void blocking_call::report(attempt_id number, outcome how, attempt::inner_calls inner, instant now) {
+[[gnu::noinline]] void blocking_call::report(attempt_id number, outcome how, attempt::inner_calls inner,
+                                             const std::optional<std::error_code>& error, instant now) {
     if (!execution_) execution_.emplace(shortcut_, call_, deadline_, static_cast<waker_source&>(*this));
     how.retried |= inner.retried;
     how.sent |= inner.sent;
     // A function that fails after its caller cancelled most likely failed because of that.
     if (how.verdict != verdict::success && cancelled()) execution_->cancel(now);
+    execution_->explain(number, error.value_or(std::error_code{}), exception_);
     execution_->closed(number, how, now);
     drive(now);
 }
@@ -111,15 +125,19 @@ std::string_view blocking_call::name() const {
 }
 
 failure blocking_call::why() const {
-    if (!execution_ && !delivered_) return {.reason = reason_, .sent = false, .retry_after = shortcut_.retry_after};
-    if (!execution_) return {.attempts = 1, .exception = exception_};
+    std::shared_ptr<call_meter> meter = guards_.state.shared_meter();
+    if (!execution_ && !delivered_) {
+        return {.reason = reason_, .sent = false, .retry_after = shortcut_.retry_after, .meter = std::move(meter)};
+    }
+    if (!execution_) return {.attempts = 1, .exception = exception_, .meter = std::move(meter)};
     const step end = execution_->ending();
     return {.reason = end.reason,
             .sent = end.sent,
             .retried = end.retried,
             .attempts = execution_->attempts(),
             .retry_after = end.retry_after,
-            .exception = exception_};
+            .exception = exception_,
+            .meter = std::move(meter)};
 }
 
 }  // namespace seawall::detail

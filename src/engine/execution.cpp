@@ -122,6 +122,22 @@ void execution::answered(attempt_id attempt, const outcome& how, instant now) {
     take_answer(*found, how, now);
 }
 
+void execution::explain(attempt_id attempt, std::error_code error, const std::exception_ptr& exception) {
+    if ((!error && !exception) || (!guards_.on_event && !observer_)) return;
+    const flight* found = find(attempt);
+    if (!found || !found->pending()) return;
+    error_ = std::make_unique<detail::attempt_error>(detail::attempt_error{attempt, error, exception});
+}
+
+event execution::with_cause(event happened) const {
+    happened.status = last_.status;
+    if (error_ && error_->attempt == last_.attempt) {
+        happened.error = error_->code;
+        happened.exception = error_->exception;
+    }
+    return happened;
+}
+
 void execution::give_slot_back(attempt_id attempt, instant now) {
     const detail::observing scope{guards_, observer_.get()};
     flight* found = find(attempt);

@@ -40,14 +40,15 @@ bool execution::plan_retry(instant now) {
 
     retried_ = true;
     if (!budget().try_retry(now)) {
-        guards_.emit({.kind = event_kind::retry_denied, .at = now, .attempt = attempts_ + 1});
+        guards_.emit(with_cause({.kind = event_kind::retry_denied, .at = now, .attempt = attempts_ + 1}));
         return false;
     }
     ++retries_;
     last_delay_ = delay;
     delayed_ += delay;
     want(purpose::retry, now + delay);
-    guards_.emit({.kind = event_kind::retry, .at = now, .attempt = attempts_ + 1, .reason = last_.why, .delay = delay});
+    guards_.emit(with_cause(
+        {.kind = event_kind::retry, .at = now, .attempt = attempts_ + 1, .reason = last_.why, .delay = delay}));
     return true;
 }
 
@@ -113,7 +114,7 @@ void execution::deliver(const flight& winner, instant now) {
 
 void execution::fail(reason why, instant now) {
     end(step::action::fail, now, why);
-    guards_.note_failure(attempts_, why, now);
+    guards_.note_failure(with_cause({.kind = event_kind::call_failed, .at = now, .attempt = attempts_, .reason = why}));
 }
 
 void execution::end(step::action how, instant now, reason why) {
@@ -121,6 +122,8 @@ void execution::end(step::action how, instant now, reason why) {
     SEAWALL_ASSERT(sends_ >= 0 && sends_ <= attempts_);
     ending_ = how;
     failed_for_ = why;
+    // Refusals would make a dependency that is down look quick.
+    if (attempts_ > 0) guards_.note_latency(now - began_);
     if (observer_) observer_->call_ended(how == step::action::fail ? std::optional{why} : std::nullopt, now);
     queueing_.reset();
     bool body_to_come = false;

@@ -152,7 +152,8 @@ void execution::record(const flight& attempt, const outcome& how, reason why) {
              .abandoned = attempt.abandoned && last_.scored != verdict::failure,
              .sent = how.sent,
              .took = attempt.took,
-             .retry_after = how.retry_after};
+             .retry_after = how.retry_after,
+             .status = how.status};
     if (how.retried) retried_ = call_.once = true;
     undecided_ = true;
 }

@@ -2,6 +2,7 @@
 
 #include <seawall/detail/overlapping_call.hpp>
 
+#include "engine/pipeline_state.hpp"
 #include "engine/running_attempt.hpp"
 
 namespace seawall::detail {
@@ -26,6 +27,10 @@ std::shared_ptr<shared_attempt> overlapping_call::inherit_from_thread() {
 
 std::string_view overlapping_call::outer_traceparent() const {
     return outer_ ? outer_->traceparent : std::string_view{};
+}
+
+const classifier* overlapping_call::pipeline_classifier() const {
+    return guards_.state_->classifier.get();
 }
 
 void overlapping_call::listen(waker wake) {
@@ -80,7 +85,11 @@ void overlapping_call::start(const step& order) {
     context.stops_off_thread_ = fresh->stops_off_thread;
     context.shared_ = fresh->shared;
     context.traceparent_ = fresh->shared->traceparent;
-    launch(fresh);
+    context.classifier_ = pipeline_classifier();
+    if (!unjudged_) return launch(fresh);
+    fresh->how = not_run;
+    fresh->exception = unjudged_error(name(), *unjudged_);
+    finish(*fresh, guards_.clock().now());
 }
 
 void overlapping_call::abort(attempt_id id) {
@@ -93,6 +102,7 @@ void overlapping_call::abort(attempt_id id) {
 
 void overlapping_call::finish(run& attempt, instant now) {
     const attempt::inner_calls inner = attempt.context->take_inner_calls();
+    execution_.explain(attempt.id, attempt.context->error_.value_or(attempt.error), attempt.exception);
     attempt.context.reset();
     attempt.finished = true;
     attempt.how.retried |= inner.retried;
@@ -136,7 +146,8 @@ failure overlapping_call::why() const {
             .attempts = execution_.attempts(),
             .retry_after = end.retry_after,
             .error = last ? last->error : std::error_code{},
-            .exception = last ? last->exception : nullptr};
+            .exception = last ? last->exception : nullptr,
+            .meter = guards_.state_->shared_meter()};
 }
 
 }  // namespace seawall::detail

@@ -16,6 +16,7 @@ pipeline_state::pipeline_state(std::string given_name, const pipeline_options& i
       clock{around.clock ? *around.clock : steady_time()},
       on_event{std::move(around.on_event)},
       tracer{std::move(around.tracer)},
+      classifier{around.classifier ? std::make_unique<seawall::classifier>(std::move(around.classifier)) : nullptr},
       seed{random_source{around.seed ? *around.seed : fresh_seed()}.next()},
       secret{random_source{~seed}.next(), random_source{~seed - 1}.next()},
       breaker{initial.breaker, [this](const event& happened) { emit(happened); }, secret[0]},
@@ -73,9 +74,23 @@ void pipeline_state::note_refusal(int attempt, const refusal& why, instant now) 
     emit({.kind = event_kind::refused, .at = now, .attempt = attempt, .reason = why.reason, .delay = why.retry_after});
 }
 
-void pipeline_state::note_failure(int attempts_made, reason why, instant now) {
-    counts.add(first_failure + static_cast<std::size_t>(why));
-    emit({.kind = event_kind::call_failed, .at = now, .attempt = attempts_made, .reason = why});
+void pipeline_state::note_failure(event failed) {
+    counts.add(first_failure + static_cast<std::size_t>(failed.reason));
+    emit(std::move(failed));
+}
+
+counters pipeline_state::read_counters() const {
+    counters totals{counts.sum(calls), counts.sum(attempts), counts.sum(delivered)};
+    for (std::size_t i = 0; i < reason_count; ++i) totals.failures[i] = counts.sum(first_failure + i);
+    for (std::size_t i = 0; i < event_kind_count; ++i) totals.events[i] = counts.sum(first_event + i);
+    return totals;
+}
+
+void pipeline_state::start_meter() {
+    const std::scoped_lock lock{options_mutex_};
+    if (owned_meter_) return;
+    owned_meter_ = std::make_shared<call_meter>();
+    meter_.store(owned_meter_.get(), std::memory_order_release);
 }
 
 duration pipeline_state::adapted_timeout(const timeout_options& timeout) {
@@ -150,12 +165,8 @@ pipeline_options pipeline::options() const {
 }
 
 pipeline_status pipeline::status() const {
-    using column = detail::pipeline_state::column;
     const instant now = state_->clock.now();
-    const auto& counts = state_->counts;
-    counters totals{counts.sum(column::calls), counts.sum(column::attempts), counts.sum(column::delivered)};
-    for (std::size_t i = 0; i < reason_count; ++i) totals.failures[i] = counts.sum(column::first_failure + i);
-    for (std::size_t i = 0; i < event_kind_count; ++i) totals.events[i] = counts.sum(column::first_event + i);
+    const counters totals = state_->read_counters();
     const instant cooled = state_->cool_down_end;
     return {.breaker = state_->breaker.status(now),
             .bulkhead = state_->bulkhead.status(now),

@@ -11,6 +11,7 @@
 
 #include "core/siphash.hpp"
 #include "core/striped_counts.hpp"
+#include "engine/call_meter.hpp"
 #include "policy/balancer.hpp"
 #include "policy/latency_tracker.hpp"
 #include "policy/pacer.hpp"
@@ -41,7 +42,8 @@ struct pipeline_state {
 
     void emit(event happened);
     void note_refusal(int attempt, const refusal& why, instant now);
-    void note_failure(int attempts_made, reason why, instant now);
+    void note_failure(event failed);
+    [[nodiscard]] counters read_counters() const;
     random_source draw() { return random_source{random_source{seed.fetch_add(1)}.next()}; }
     duration adapted_timeout(const timeout_options& timeout);
     void cool_down(duration asked, instant now);
@@ -52,10 +54,19 @@ struct pipeline_state {
         if (now - std::chrono::milliseconds{10} > last_success.load(std::memory_order_relaxed)) last_success = now;
     }
 
+    void start_meter();
+    // Both are null until the pipeline is watched.
+    [[nodiscard]] call_meter* meter() const { return meter_.load(std::memory_order_acquire); }
+    [[nodiscard]] std::shared_ptr<call_meter> shared_meter() const { return meter() ? owned_meter_ : nullptr; }
+    void note_latency(duration took) const {
+        if (call_meter* watching = meter()) watching->note_call(took);
+    }
+
     const std::string name;
     time_source& clock;
     const listener on_event;
     const seawall::tracer tracer;
+    const std::unique_ptr<const seawall::classifier> classifier;  // null if it has none
     std::atomic<std::uint64_t> seed;
     const hash_key secret;  // callers must not be able to aim at each other's hashes
 
@@ -78,6 +89,8 @@ struct pipeline_state {
     striped_counts<columns> counts;
 
 private:
+    std::atomic<call_meter*> meter_{nullptr};
+    std::shared_ptr<call_meter> owned_meter_;  // set once, before `meter_`
     std::mutex reconfiguring_;
     std::mutex options_mutex_;
     std::shared_ptr<const pipeline_options> options_;

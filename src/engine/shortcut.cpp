@@ -35,7 +35,7 @@ shortcut::entry shortcut::try_enter(const pipeline& through, const call_options&
         retry_after = closed_door->retry_after;
         state.counts.add(pipeline_state::calls);
         state.note_refusal(1, *closed_door, now);
-        state.note_failure(0, reason::breaker_open, now);
+        state.note_failure({.kind = event_kind::call_failed, .at = now, .reason = reason::breaker_open});
         return entry::refused;
     }
     if (!state.balancer.empty() || !state.pacer.try_acquire(now)) return entry::needs_execution;
@@ -60,6 +60,7 @@ bool shortcut::succeed(const outcome& how, instant now) {
         return false;
     guards->note_success(now);
     guards->counts.add(pipeline_state::delivered);
+    guards->note_latency(now - started);
     permit.settle(verdict::success, now, now - started);
     slot.release({.took = now - started, .kind = kind}, now);
     return true;

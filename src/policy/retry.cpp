@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <exception>
 #include <mutex>
+#include <optional>
 
 #include <seawall/retry.hpp>
 
@@ -7,8 +9,28 @@
 #include "core/rolling_counts.hpp"
 
 namespace seawall {
+namespace {
+
+// Nothing if the user's function throws or makes no sense.
+std::optional<duration> chosen_delay(const retry_options& options, int retry) {
+    try {
+        // As a count, since `>=` on durations is true of a NaN.
+        const double asked = options.backoff_function(retry).count();
+        if (asked >= static_cast<double>(options.max_backoff.count())) return options.max_backoff;
+        if (asked >= 0) return duration{static_cast<duration::rep>(asked)};
+    } catch (...) {
+        // A cancelled thread unwinds with an exception that cannot be held, and must go on.
+        if (!std::current_exception()) throw;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
 
 duration backoff_delay(const retry_options& options, int retry, duration previous, random_source& random) {
+    if (options.backoff_function) {
+        if (const auto chosen = chosen_delay(options, std::max(retry, 1))) return *chosen;
+    }
     const auto doublings = static_cast<std::size_t>(std::max(retry, 1) - 1);
     if (!options.delays.empty()) return options.delays[std::min(doublings, options.delays.size() - 1)];
 

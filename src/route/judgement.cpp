@@ -4,6 +4,8 @@
 #include <array>
 #include <chrono>
 
+#include <seawall/classify.hpp>
+
 #include "config/model/route_terms.hpp"
 #include "http/retry_after.hpp"
 #include "http/text.hpp"
@@ -20,10 +22,12 @@ outcome judge(unsigned status, const http::field_list& fields, const config::rou
     if (status < 400) return {};
     const int code = static_cast<int>(status);
     const bool failed = config::is_failure_status(on, from, code);
+    const outcome usual = classify_http(code);
     outcome judged{.retry = config::is_retry_status(on, from, code),
                    .sent = std::ranges::count(from.unprocessed, code) == 0,
-                   .overloaded = status == 429 || status == 503,
-                   .over_quota = status == 429};
+                   .overloaded = usual.overloaded,
+                   .over_quota = usual.over_quota,
+                   .status = code};
     if (failed || judged.retry || judged.over_quota) judged.retry_after = http::read_retry_after(fields);
     if (!failed && !judged.retry) return judged;
     judged.verdict = failed ? verdict::failure : verdict::neutral;
@@ -55,6 +59,7 @@ outcome judge_grpc(const http::field_list& ending, const config::route& on, cons
     const unsigned status = meaning_of_grpc(ending);
     if (status == grpc_cancelled) return {.verdict = verdict::neutral};
     outcome judged = judge(status, ending, on, from);
+    judged.status = 0;  // the dependency never sent that number
     if (!judged.retry || !ending.has(grpc_pushback)) return judged;
     // One that is negative, or not a number, means "do not retry".
     const auto delay = http::parse_number(ending.only(grpc_pushback).value_or(""));

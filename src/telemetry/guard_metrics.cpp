@@ -1,6 +1,7 @@
 // The names and labels here are a promise to dashboards and alert rules. docs/telemetry.md lists them.
 #include "telemetry/guard_metrics.hpp"
 
+#include <limits>
 #include <map>
 
 #include "core/seconds.hpp"
@@ -72,6 +73,35 @@ void add_pipeline(exposition& out, const labels& dependency, const pipeline_stat
     for (const endpoint_status& endpoint : status.endpoints) {
         add_endpoint(out, with(dependency, "endpoint", endpoint.address), endpoint);
     }
+}
+
+void add_latency_and_fallbacks(exposition& out, const labels& dependency, const detail::call_totals& totals) {
+    out.counter("fallbacks_total", "Failed calls that a fallback followed.", dependency, totals.fallbacks);
+    auto& latency =
+        out.histogram("call_duration_seconds", "Time that calls took, of those that made an attempt.", dependency);
+    latency.sample_sum = static_cast<double>(totals.latency_microseconds) / 1e6;
+    latency.bucket.reserve(totals.latency.size());
+    for (std::size_t index = 0; index < totals.latency.size(); ++index) {
+        latency.sample_count += totals.latency[index];
+        const bool bounded = index < detail::exported_bounds.size();
+        latency.bucket.push_back({latency.sample_count, bounded ? detail::in_seconds(detail::exported_bounds[index])
+                                                                : std::numeric_limits<double>::infinity()});
+    }
+}
+
+void add_keys(exposition& out, const labels& dependency, const std::vector<pipeline>& members,
+              const detail::call_totals& dropped) {
+    detail::call_totals totals = dropped;
+    int open = 0;
+    for (const pipeline& member : members) {
+        totals += detail::call_meter::read(member);
+        if (member.breaker().status(member.clock().now()).state != breaker_state::closed) ++open;
+    }
+    add_calls(out, dependency, totals.counters);
+    add_latency_and_fallbacks(out, dependency, totals);
+    out.gauge("keyed_pipelines", "Pipelines that a registry holds for a dependency's keys.", dependency,
+              members.size());
+    out.gauge("keyed_breakers_open", "Those of them whose breaker is not closed.", dependency, open);
 }
 
 void add_bulkhead(exposition& out, const std::string& prefix, const labels& owner, const bulkhead_status& bulkhead) {

@@ -147,6 +147,7 @@ void journal::hear(const event& happened, std::string_view request_id) {
         if (item.echo) return std::string{action};
         event shown = happened;
         shown.endpoint = public_address(happened.endpoint);
+        shown.exception = nullptr;  // its text may hold secrets
         return describe(shown);
     });
 }

@@ -3,6 +3,7 @@
 
 #include <seawall/telemetry.hpp>
 
+#include "engine/watch_board.hpp"
 #include "telemetry/guard_metrics.hpp"
 #include "telemetry/hub.hpp"
 #include "telemetry/threshold_alerts.hpp"
@@ -48,6 +49,7 @@ struct watch_list {
     std::map<std::string, pipeline> pipelines;
     std::map<std::string, watched_limit> limits;
     std::map<std::string, watched_queue> queues;
+    std::map<std::string, detail::watched_keys> keyed;
 };
 
 }  // namespace
@@ -58,8 +60,15 @@ struct monitor::state {
 
     // A copy, since reading a queue may wait.
     watch_list watched() const {
-        const std::scoped_lock lock{mutex};
-        return list;
+        std::unique_lock lock{mutex};
+        watch_list all = list;
+        lock.unlock();
+        // What was watched by name comes first.
+        detail::board_entries shown = board->read();
+        all.pipelines.merge(shown.pipelines);
+        for (auto& [name, limiter] : shown.limits) all.limits.try_emplace(name, watched_limit{std::move(limiter)});
+        all.keyed = std::move(shown.keyed);
+        return all;
     }
 
     void check_thresholds() {
@@ -80,6 +89,7 @@ struct monitor::state {
     const telemetry_options options;
     const std::shared_ptr<telemetry::journal> events = std::make_shared<telemetry::journal>();
     const std::shared_ptr<telemetry::hub> outputs;
+    const std::shared_ptr<detail::watch_board> board = std::make_shared<detail::watch_board>();
     telemetry::threshold_alerts thresholds{*events};
     mutable std::mutex mutex;
     watch_list list;
@@ -95,8 +105,8 @@ monitor::~monitor() {
     state_->outputs->close();
 }
 
-pipeline monitor::guard(std::string name, const pipeline_options& options) {
-    pipeline made{std::move(name), options, reporting()};
+pipeline monitor::guard(std::string name, const pipeline_options& options, environment around) {
+    pipeline made{std::move(name), options, reporting(std::move(around))};
     watch(made);
     return made;
 }
@@ -106,6 +116,7 @@ environment monitor::reporting(environment around) const {
         events->hear(happened);
         if (next) next(happened);
     };
+    around.board = state_->board;
     if (!telemetry::follows_requests(state_->options)) return around;
 
     const trace_options& traces = state_->options.traces;
@@ -119,6 +130,7 @@ environment monitor::reporting(environment around) const {
 }
 
 void monitor::watch(pipeline guards) {
+    detail::call_meter::start(guards);
     const std::string name = guards.name();
     const std::scoped_lock lock{state_->mutex};
     state_->list.pipelines.insert_or_assign(name, std::move(guards));
@@ -142,6 +154,11 @@ std::string monitor::metrics() const {
         pipeline_status status = guards.status();
         telemetry::hide_secrets(status.endpoints);
         add_pipeline(out, label("dependency", name), status);
+        add_latency_and_fallbacks(out, label("dependency", name), detail::call_meter::read(guards));
+    }
+    for (const auto& [name, keys] : all.keyed) {
+        // The pipeline that further keys share has this name too, and may have been watched by hand.
+        if (!all.pipelines.contains(name)) add_keys(out, label("dependency", name), keys.members, keys.dropped);
     }
     for (const auto& [name, each] : all.limits) add_limit(out, label("limit", name), each.limiter->status());
     for (const auto& [name, each] : all.queues) add_queue(out, label("queue", name), each.read(), each.bounds);

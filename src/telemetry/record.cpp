@@ -54,6 +54,7 @@ void call_recorder::guard_acted(const event& happened) noexcept {
     if (happened.kind == event_kind::call_failed || call().events.size() == call_record::max_events) return;
     event kept = happened;
     kept.source = kept.endpoint = kept.message_id = kept.detail = {};
+    kept.exception = nullptr;  // its text may hold secrets
     call().events.push_back({kept, printable(public_address(happened.endpoint), max_name)});
 }
 

@@ -33,7 +33,9 @@ class Messages(unittest.TestCase):
 
         self.assertEqual(sorted(errors), sorted(wanted), errors)
         for number, text in wanted.items():
-            self.assertIn(text, errors[number][0], f"line {number}")
+            self.assertIn(text.removeprefix("only: "), errors[number][0], f"line {number}")
+            if text.startswith("only: "):
+                self.assertEqual(errors[number][1:], [], f"line {number}")
 
     def test_the_first_examples_run_as_they_are_pasted(self):
         for page in ("README.md", "docs/library.md"):

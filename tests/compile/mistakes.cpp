@@ -1,4 +1,5 @@
 // Must not compile. Each line under an `error:` comment must be refused with that text, and no other line.
+// With `only:`, that must be the line's one error.
 #include <coroutine>
 #include <future>
 #include <memory>
@@ -53,6 +54,36 @@ void unfinished_work(const seawall::pipeline& bank, const seawall::thread_pool& 
     (void)bank.try_call([&] { return timer.async_wait(boost::asio::deferred); });
     // error: for one that blocks, use seawall::pipeline::call
     (void)seawall::async_call(bank, {}, make<reply<9>>);
+}
+
+void copied_attempts(const seawall::pipeline& bank, const seawall::thread_pool& pool, const seawall::failover& banks) {
+    using seawall::attempt;
+    // error: only: an attempt cannot be copied: the function must take it by reference
+    [[maybe_unused]] const int number = bank.call([](attempt current) { return current.number(); });
+    // error: only: an attempt cannot be copied
+    (void)bank.try_call(seawall::idempotent, [](attempt) { return 1; }).value_or(0);
+    // error: only: an attempt cannot be copied
+    (void)pool.try_call([](attempt) { return 1; });
+    // error: only: an attempt cannot be copied
+    (void)banks.try_call([](std::size_t, attempt) { return 1; });
+    // error: only: an attempt cannot be copied
+    (void)seawall::async_call(bank, [](attempt) { return make<boost::asio::awaitable<int>>(); });
+    // error: only: an attempt cannot be copied
+    const seawall::work_queue<int> queue{{}, [](int, attempt) {}};
+}
+
+void classifiers_of_pipelines() {
+    const auto number = [](int) { return outcome{}; };
+    // error: only: Wrap a predicate in seawall::fails_if
+    const seawall::classifier bare = [](int status) { return status >= 500; };
+    // error: only: must name the type of its one parameter
+    const seawall::classifier generic = [](const auto&) { return outcome{}; };
+    // error: only: the predicate must name the type
+    const seawall::classifier vague = seawall::fails_if([](const auto&) { return true; });
+    // error: only: take const std::exception&, and dynamic_cast
+    const seawall::classifier derived = [](const std::system_error&) { return outcome{}; };
+    // error: only: take the same type
+    const seawall::classifier twice{number, number};
 }
 
 void ignored_overloads(const seawall::pipeline& bank, const seawall::thread_pool& pool) {

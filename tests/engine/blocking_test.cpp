@@ -198,9 +198,9 @@ TEST(listening, hears_every_guard_action_and_cannot_harm_the_call) {
                         {.retry = {.attempts = 2, .delays = {1s}}, .breaker = {.failures = 1}},
                         {.clock = &clock, .on_event = listen}};
     for (int i = 0; i < 2; ++i) EXPECT_FALSE(bank.try_call(idempotent, [] { return reset; }));
-    EXPECT_THAT(heard, testing::ElementsAre("bank: retrying in 1 s as attempt 2 (failed)",
+    EXPECT_THAT(heard, testing::ElementsAre("bank: retrying in 1 s as attempt 2 (failed): Connection reset by peer",
                                             "bank: opened after 1 failure in a row; next probe in 10 s",
-                                            "bank: call failed after 2 attempts (failed)",
+                                            "bank: call failed after 2 attempts (failed): Connection reset by peer",
                                             "bank: attempt 1 refused (breaker_open)",
                                             "bank: call failed after 0 attempts (breaker_open)"));
 }

@@ -1,9 +1,12 @@
+#include <fstream>
 #include <optional>
+#include <sstream>
 #include <stdexcept>
 
 #include <gmock/gmock.h>
 
 #include <seawall/evil.hpp>
+#include <seawall/failover.hpp>
 #include <seawall/telemetry.hpp>
 
 #include "store/scratch_folder.hpp"
@@ -36,6 +39,53 @@ struct monitor_test : testing::Test {
     const std::string log = folder.path() / "log";
     receiver far_end;
 };
+
+TEST_F(monitor_test, times_the_calls_that_made_an_attempt) {
+    manual_clock clock;
+    monitor watcher;
+    const pipeline bank =
+        watcher.guard("bank", {.retry = {.delays = {1s}}, .breaker = {.failures = 1}}, {.clock = &clock});
+    bank.call([&] { clock.advance(30ms); });
+    EXPECT_FALSE(bank.try_call(idempotent, fail));
+    EXPECT_EQ(bank.try_call(fail).error().reason, reason::breaker_open);
+
+    const std::string name = "seawall_call_duration_seconds";
+    EXPECT_TRUE(shows(watcher, name + R"(_bucket{dependency="bank",le="0.025"} 0)"));
+    EXPECT_TRUE(shows(watcher, name + R"(_bucket{dependency="bank",le="1"} 1)"));
+    EXPECT_TRUE(shows(watcher, name + R"(_bucket{dependency="bank",le="2.5"} 2)"));
+    EXPECT_TRUE(shows(watcher, name + R"(_count{dependency="bank"} 2)"));
+    EXPECT_TRUE(shows(watcher, name + R"(_sum{dependency="bank"} 2.03)"));
+}
+
+TEST_F(monitor_test, counts_a_fallback_for_the_dependency_that_failed) {
+    monitor watcher;
+    const pipeline bank = watcher.guard("bank", {.retry = {.enabled = off}});
+    const pipeline spare = watcher.guard("spare", {.retry = {.enabled = off}});
+    const auto zero = [](const failure&) { return 0; };
+    EXPECT_EQ(bank.try_call([] { return 1; }).or_else(zero), 1);
+    EXPECT_FALSE(bank.try_call(fail));
+    EXPECT_TRUE(shows(watcher, R"(seawall_fallbacks_total{dependency="bank"} 0)"));
+
+    EXPECT_EQ(bank.try_call(fail).or_else([&](const failure&) { return spare.try_call(fail); }).or_else(zero), 0);
+    EXPECT_FALSE(failover({bank, spare}).try_call(idempotent, [](std::size_t) { return fail(); }));
+    bank.breaker().force_open(steady_time().now());
+    EXPECT_EQ(bank.try_call(fail).value_or(0), 0);
+    EXPECT_TRUE(shows(watcher, R"(seawall_fallbacks_total{dependency="bank"} 3)"));
+    EXPECT_TRUE(shows(watcher, R"(seawall_fallbacks_total{dependency="spare"} 1)"));
+}
+
+TEST_F(monitor_test, logs_a_status_but_not_the_text_of_an_exception) {
+    {
+        monitor watcher{{.logs = {.events = log}}};
+        EXPECT_FALSE(watcher.guard("bank").try_call([] { throw std::runtime_error{"password"}; }));
+        EXPECT_FALSE(watcher.guard("shop").try_call([] { return classify_http(503); }));
+    }
+    std::stringstream written;
+    written << std::ifstream{log}.rdbuf();
+    EXPECT_THAT(written.str(), HasSubstr("shop: call failed after 1 attempt (failed): status 503"));
+    EXPECT_THAT(written.str(), HasSubstr("bank: call failed"));
+    EXPECT_THAT(written.str(), Not(HasSubstr("password")));
+}
 
 TEST_F(monitor_test, exports_a_span_for_the_call_and_for_each_attempt) {
     std::vector<std::string> sent;

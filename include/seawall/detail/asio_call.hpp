@@ -156,7 +156,9 @@ public:
         : asio_call{std::move(guards), call, boost::asio::get_associated_executor(handler)},
           function_{std::move(function)},
           classifier_{std::move(classifier)},
-          handler_{std::move(handler)} {}
+          handler_{std::move(handler)} {
+        expect<returned, Classifier>();
+    }
 
 private:
     std::shared_ptr<run> make_run() override { return std::make_shared<typed_run>(); }
@@ -193,8 +195,10 @@ private:
         if (const auto* system = dynamic_cast<const boost::system::system_error*>(&error)) {
             attempt.error = system->code();
         }
-        constexpr bool callers_own = classifies<Classifier, std::exception>;
-        return attempt.error && !callers_own ? classify(attempt.error) : classify_thrown(error, classifier_);
+        const bool users_own =
+            classifies<Classifier, std::exception> || judging::takes_thrown(judging::classifier_of(*attempt.context));
+        if (attempt.error && !users_own) return classify(attempt.error);
+        return classify_thrown(error, classifier_, *attempt.context);
     }
 
     void complete() override {

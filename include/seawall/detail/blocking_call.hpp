@@ -49,7 +49,22 @@ public:
     // Runs the call to its end. `returned` is left with what the last attempt returned, if it returned.
     template <class Function, class Classifier, class Stored>
     void run(Function& function, Classifier& classifier, std::optional<Stored>& returned) {
-        while (attempt_) finish(run_catching(function, classifier, returned));
+        run(function, classifier, returned, [](const outcome&) {});
+    }
+
+    // `note` is told the outcome of each attempt.
+    template <class Function, class Classifier, class Stored, class Note>
+    void run(Function& function, Classifier& classifier, std::optional<Stored>& returned, const Note& note) {
+        if (!attempt_) return;
+        if (const type_key* type = judging::unjudged<Stored, Classifier>(attempt_->classifier_)) [[unlikely]] {
+            note(not_run);
+            return reject(*type);
+        }
+        do {
+            const outcome how = run_catching(function, classifier, returned);
+            note(how);
+            finish(how);
+        } while (attempt_);
     }
 
     // Whether the call ended on the function's own answer, good or bad, and not on a guard's word.
@@ -67,7 +82,7 @@ private:
         } catch (std::exception& error) {
             returned.reset();
             exception_ = std::current_exception();
-            return classify_thrown(error, classifier);
+            return classify_thrown(error, classifier, *attempt_);
         } catch (...) {
             returned.reset();
             exception_ = std::current_exception();
@@ -90,11 +105,13 @@ private:
 
     // Blocks until the next attempt may start, or the call is over.
     void finish(const outcome& how);
+    void reject(const type_key& returned);
 
     void begin_attempt(const step& start);
     void end_attempt();
     void begin_execution(const pipeline& guards, instant now);
-    void report(attempt_id number, outcome how, attempt::inner_calls inner, instant now);
+    void report(attempt_id number, outcome how, attempt::inner_calls inner, const std::optional<std::error_code>& error,
+                instant now);
     void drive(instant now);
     instant sleep(instant until);
     [[nodiscard]] bool cancelled() const;

@@ -19,13 +19,7 @@ failure own_failure(const outcome& how);
 // Calls `function` with the arguments, and with the attempt too if it takes one. It may throw.
 template <class Function, class... Arguments>
 auto invoke_for_result(Function& function, attempt& current, Arguments&... arguments) {
-    const auto bound = [&]() -> decltype(auto) {
-        if constexpr (std::is_invocable_v<Function&, Arguments&..., attempt&>) {
-            return std::invoke(function, arguments..., current);
-        } else {
-            return std::invoke(function, arguments...);
-        }
-    };
+    const auto bound = [&]() -> decltype(auto) { return detail::invoke_attempt(function, current, arguments...); };
     using returned_type = returned_by<decltype(bound)>;
     using answer = result_for<returned_type>;
     require_finished_work<storable<returned_type>>();

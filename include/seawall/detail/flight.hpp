@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <system_error>
 
 #include <seawall/bulkhead.hpp>
 #include <seawall/outcome.hpp>
@@ -76,6 +78,13 @@ struct last_result {
     bool sent = true;
     duration took{};
     std::optional<duration> retry_after{};
+    int status = 0;
+};
+
+struct attempt_error {
+    attempt_id attempt = 0;
+    std::error_code code{};
+    std::exception_ptr exception{};
 };
 
 }  // namespace detail

@@ -83,6 +83,12 @@ public:
     [[nodiscard]] std::string_view name() const { return guards_.name(); }
 
 protected:
+    // In the driver's constructor. If nothing could judge what the function returns, the call fails and runs nothing.
+    template <class Returned, class Classifier>
+    void expect() {
+        unjudged_ = judging::unjudged<storable<Returned>, Classifier>(pipeline_classifier());
+    }
+
     // Before anything else. `wake` must lead to an `advance`.
     void listen(waker wake);
 
@@ -99,6 +105,7 @@ private:
 
     static std::shared_ptr<shared_attempt> inherit_from_thread();
     [[nodiscard]] std::string_view outer_traceparent() const;
+    [[nodiscard]] const classifier* pipeline_classifier() const;
     void start(const step& order);
     void abort(attempt_id id);
     void conclude();
@@ -110,6 +117,7 @@ private:
 
     pipeline guards_;
     bool idempotent_;
+    const type_key* unjudged_ = nullptr;
     std::shared_ptr<shared_attempt> outer_;
     bool marked_retrying_ = false;
     bool concluded_ = false;

@@ -8,20 +8,38 @@
 #include <utility>
 
 #include <seawall/attempt.hpp>
-#include <seawall/classify.hpp>
+#include <seawall/detail/judging.hpp>
 #include <seawall/result.hpp>
 
 namespace seawall::detail {
 
-template <class Function>
-concept attempt_function = std::is_invocable_v<Function&, attempt&> || std::is_invocable_v<Function&>;
+// Fits a parameter that takes an attempt by value. It is only for programs that will not compile.
+struct copied_attempt {
+    operator attempt() const;
+};
 
+template <class Function, class... Arguments>
+concept copies_attempt =
+    !std::is_invocable_v<Function&, Arguments..., attempt&> && !std::is_invocable_v<Function&, Arguments...> &&
+    requires(Function& function) { function(std::declval<Arguments>()..., copied_attempt{}); };
+
+// One that copies its attempt gets as far as `invoke_attempt`, which says what is wrong.
 template <class Function>
-decltype(auto) invoke_attempt(Function& function, attempt& current) {
-    if constexpr (std::is_invocable_v<Function&, attempt&>) {
-        return std::invoke(function, current);
+concept attempt_function =
+    std::is_invocable_v<Function&, attempt&> || std::is_invocable_v<Function&> || copies_attempt<Function>;
+
+// Calls `function` with the arguments, and with the attempt too if it takes one.
+template <class Function, class... Arguments>
+decltype(auto) invoke_attempt(Function& function, [[maybe_unused]] attempt& current, Arguments&&... arguments) {
+    if constexpr (std::is_invocable_v<Function&, Arguments..., attempt&>) {
+        return std::invoke(function, std::forward<Arguments>(arguments)..., current);
+    } else if constexpr (copies_attempt<Function, Arguments...>) {
+        static_assert(!copies_attempt<Function, Arguments...>,
+                      "an attempt cannot be copied: the function must take it by reference, as seawall::attempt&");
+        // With the right type, no second error follows.
+        return function(std::forward<Arguments>(arguments)..., copied_attempt{});
     } else {
-        return std::invoke(function);
+        return std::invoke(function, std::forward<Arguments>(arguments)...);
     }
 }
 
@@ -145,15 +163,28 @@ void spoil(Returned& returned) {
     }
 }
 
+// The error code that an event shows for `returned`. Empty if there is none.
+template <class Returned>
+std::error_code cause_in(const Returned& returned) {
+    if constexpr (requires {
+                      { returned.error() } -> std::same_as<const failure&>;
+                      returned.has_value();
+                  }) {
+        return returned.has_value() ? std::error_code{} : returned.error().error;
+    } else {
+        return detail::error_in(returned);
+    }
+}
+
 template <class T>
 concept adapter_reply = std::same_as<decltype(T::request), sent_request>;
 
 // Spoils the answer if a fault is injected, classifies it, and gives it a vote if the call needs one.
 template <class Returned, class Classifier>
-outcome judge_returned(Returned& returned, Classifier& classifier, [[maybe_unused]] attempt& current, bool spoiled,
-                       bool voting) {
+outcome judge_returned(Returned& returned, Classifier& classifier, attempt& current, bool spoiled, bool voting) {
     if (spoiled) spoil(returned);
-    outcome how = classify_returned(returned, classifier);
+    outcome how = classify_returned(returned, classifier, current);
+    if (how.verdict != verdict::success || how.retry) judging::note_error(current, cause_in(returned));
     if constexpr (adapter_reply<Returned>) {
         if (!how.sent) returned.request.take_back(current);
     }

@@ -162,9 +162,7 @@ struct transport_timeouts {
     std::optional<duration> first_event{};  // none: a stream is committed at its head
 };
 
-inline std::vector<int> usual_retry_statuses() {
-    return {408, 429, 502, 503, 504};
-}
+std::vector<int> usual_retry_statuses();
 
 struct connection_upkeep {
     std::optional<duration> keep_alive = std::chrono::seconds{30};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <seawall/classify.hpp>
+
 namespace seawall::config {
 
 duration total_timeout(const route& on, const dependency& to) {
@@ -15,6 +17,14 @@ duration attempt_timeout(const route& on, const dependency& to) {
 
 const retry_options& retry_of(const route& on, const dependency& to) {
     return on.retry ? *on.retry : to.options.retry;
+}
+
+std::vector<int> usual_retry_statuses() {
+    std::vector<int> statuses;
+    for (int status = 400; status < 600; ++status) {
+        if (classify_http(status).retry) statuses.push_back(status);
+    }
+    return statuses;
 }
 
 const std::vector<int>& retry_statuses(const route& on, const dependency& to) {
@@ -36,7 +46,7 @@ bool is_retry_status(const route& on, const dependency& to, int status) {
 
 bool is_failure_status(const route& on, const dependency& to, int status) {
     const auto& listed = on.failure_statuses ? on.failure_statuses : to.failure_statuses;
-    return listed ? std::ranges::count(*listed, status) > 0 : status >= 500;
+    return listed ? std::ranges::count(*listed, status) > 0 : classify_http(status).verdict == verdict::failure;
 }
 
 }  // namespace seawall::config
