@@ -94,15 +94,16 @@ private:
         static_assert(usable,
                       "a pipeline's classifier takes a const reference, is not mutable, and gives a seawall::outcome. "
                       "Wrap a predicate in seawall::fails_if");
-        static_assert(is_thrown || !std::is_base_of_v<std::exception, Subject>,
+        constexpr bool reachable = is_thrown || !std::is_base_of_v<std::exception, Subject>;
+        static_assert(reachable,
                       "the classifier would be ignored: take const std::exception&, and dynamic_cast it to the "
                       "derived class");
-        if constexpr (usable) {
-            (is_thrown ? thrown_ : returned_.emplace_back()) = {
-                &detail::key_of<Subject>, std::make_shared<Function>(std::move(function)),
-                [](const void* held, const void* subject) -> outcome {
-                    return (*static_cast<const Function*>(held))(*static_cast<const Subject*>(subject));
-                }};
+        if constexpr (usable && reachable) {
+            (is_thrown ? thrown_ : returned_.emplace_back()) =
+                rule{&detail::key_of<Subject>, std::make_shared<Function>(std::move(function)),
+                     [](const void* held, const void* subject) -> outcome {
+                         return (*static_cast<const Function*>(held))(*static_cast<const Subject*>(subject));
+                     }};
         }
     }
 

@@ -273,6 +273,22 @@ TEST_F(async_calls, a_classifier_judges_move_only_results_and_a_future_gets_them
     EXPECT_EQ(*future.get(), 2);
 }
 
+TEST_F(async_calls, the_pipelines_classifier_judges_what_is_returned_and_thrown) {
+    const auto ending = [&](classifier judge, async_function function) {
+        std::optional<result<int>> got;
+        start(pipeline{"bank", {.retry = {.delays = {0s}}}, {.clock = &clock, .classifier = std::move(judge)}},
+              idempotent, std::move(function), [&](result<int> answer) { got = std::move(answer); });
+        io->restart();
+        io->run();
+        return got.value().error();
+    };
+    const auto busy = [](attempt&) { return answer_with(503); };
+    const auto broken = [](attempt&) { return fail_with(asio::error::connection_reset); };
+    EXPECT_EQ(ending([](int status) { return classify_http(status); }, busy).attempts, 3);
+    EXPECT_EQ(ending([](const std::exception&) { return outcome::bad_request(); }, broken).attempts, 1);
+    EXPECT_FALSE(ending([](double) { return outcome{}; }, busy).sent);
+}
+
 TEST_F(async_calls, a_deferred_operation_without_a_value_times_out_in_real_time) {
     asio::steady_timer timer{*io, never};
     const pipeline bank{"bank", {.timeout = {.attempt = 10ms}}};
