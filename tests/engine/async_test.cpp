@@ -47,6 +47,21 @@ struct async_calls : testing::Test {
     };
 };
 
+TEST_F(async_calls, the_pipelines_classifier_judges_them) {
+    const classifier http{[](int status) { return classify_http(status); },
+                          [](const std::exception&) { return outcome::bad_request(); }};
+    bank = pipeline{"bank", {}, {.clock = &clock, .classifier = http}};
+    begin(idempotent, [](attempt&, const completion<int>& done) { done(500); });
+    begin(idempotent, [&](attempt&, const completion<int>& done) { done.fail(broken); });
+    bank = pipeline{"bank", {}, {.clock = &clock, .classifier = [](double) { return outcome{}; }}};
+    begin();
+    ASSERT_EQ(answers.size(), 3);
+    EXPECT_EQ(*answers[0].error().returned<int>(), 500);
+    EXPECT_EQ(answers[1].error().attempts, 1);
+    EXPECT_THAT(answers[2].error().message(), testing::HasSubstr("does not take `int`"));
+    EXPECT_TRUE(started.empty());
+}
+
 TEST_F(async_calls, attempts_hooks_and_the_handler_run_only_on_the_loop) {
     use({.timeout = {.attempt = 2s, .total = 10s}, .retry = {.attempts = 3}});
     int on_loop = 0;

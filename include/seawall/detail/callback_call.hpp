@@ -114,7 +114,9 @@ public:
         : callback_call{std::move(guards), call, std::move(loop)},
           function_{std::move(function)},
           handler_{std::move(handler)},
-          classifier_{std::move(classifier)} {}
+          classifier_{std::move(classifier)} {
+        expect<Returned, Classifier>();
+    }
 
 private:
     struct typed_run : run_returning<Returned> {
@@ -135,7 +137,8 @@ private:
             attempt.how =
                 judge_returned(*attempt.returned, *classifier_, *attempt.context, attempt.spoil, attempt.voting);
         } catch (...) {
-            attempt.caught([this](std::exception& error) { return classify_thrown(error, *classifier_); });
+            attempt.caught(
+                [&](std::exception& error) { return classify_thrown(error, *classifier_, *attempt.context); });
         }
     }
 
