@@ -13,6 +13,8 @@
 
 namespace seawall {
 
+class inbound;
+
 // Thread-safe. Its I/O runs on threads of its own, and what they cannot keep up with is dropped and counted.
 // It keeps what it watches alive. A pipeline may outlive it, and then reports to nobody.
 class monitor {
@@ -31,6 +33,7 @@ public:
 
     // Each puts its subject in the metrics, in place of any other of the same kind and name.
     void watch(pipeline guards);
+    void watch(inbound door);
     void watch(std::string name, std::shared_ptr<const rate_limiter> limiter, toggle alert = off);
     // `bounds` are the queue's own options. Inline, so that only those who call it need seawall::queue.
     void watch(std::string name, std::shared_ptr<const durable_queue> queue, const queue_options& bounds = {}) {

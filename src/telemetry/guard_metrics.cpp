@@ -115,6 +115,18 @@ void add_bulkhead(exposition& out, const std::string& prefix, const labels& owne
     out.gauge(prefix + "_waiting", "Calls that wait for a slot.", owner, bulkhead.waiting);
 }
 
+void add_inbound(exposition& out, const labels& guard, const inbound_status& status) {
+    out.counter("inbound_admitted_total", "Requests that an inbound guard admitted.", guard, status.admitted);
+    out.counter("inbound_late_total", "Admitted requests that ended after their caller had left.", guard, status.late);
+    for (std::size_t index = 0; index < status.refused.size(); ++index) {
+        out.counter("inbound_refused_total", "Requests that an inbound guard refused.",
+                    with(guard, "reason", seawall::name_of(static_cast<reason>(index))), status.refused[index]);
+    }
+    add_bulkhead(out, "inbound", guard, status.bulkhead);
+    for (const inbound_status::limit& each : status.limits)
+        add_limit(out, with(guard, "limit", each.name), each.status);
+}
+
 void add_limit(exposition& out, const labels& limit, const limiter_status& status) {
     out.counter("limit_admitted_total", "Requests that a limit admitted.", limit, status.admitted);
     out.counter("limit_delayed_total", "Requests that waited in a limit's queue.", limit, status.delayed);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <seawall/inbound.hpp>
 #include <seawall/pipeline.hpp>
 #include <seawall/queue.hpp>
 #include <seawall/rate_limiter.hpp>
@@ -24,6 +25,7 @@ void add_latency_and_fallbacks(exposition& out, const labels& dependency, const 
 void add_keys(exposition& out, const labels& dependency, const std::vector<pipeline>& members,
               const detail::call_totals& dropped);
 void add_bulkhead(exposition& out, const std::string& prefix, const labels& owner, const bulkhead_status& bulkhead);
+void add_inbound(exposition& out, const labels& guard, const inbound_status& status);
 void add_limit(exposition& out, const labels& limit, const limiter_status& status);
 void add_queue(exposition& out, const labels& queue, const queue_status& status, const queue_options& bounds);
 void add_outputs(exposition& out, const std::vector<output_status>& outputs);

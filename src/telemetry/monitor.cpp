@@ -47,6 +47,7 @@ struct watched_queue {
 
 struct watch_list {
     std::map<std::string, pipeline> pipelines;
+    std::map<std::string, inbound> doors;
     std::map<std::string, watched_limit> limits;
     std::map<std::string, watched_queue> queues;
     std::map<std::string, detail::watched_keys> keyed;
@@ -136,6 +137,12 @@ void monitor::watch(pipeline guards) {
     state_->list.pipelines.insert_or_assign(name, std::move(guards));
 }
 
+void monitor::watch(inbound door) {
+    const std::string name = door.name();
+    const std::scoped_lock lock{state_->mutex};
+    state_->list.doors.insert_or_assign(name, std::move(door));
+}
+
 void monitor::watch(std::string name, std::shared_ptr<const rate_limiter> limiter, toggle alert) {
     const std::scoped_lock lock{state_->mutex};
     state_->list.limits[std::move(name)] = {std::move(limiter), alert == on};
@@ -160,6 +167,7 @@ std::string monitor::metrics() const {
         // The pipeline that further keys share has this name too, and may have been watched by hand.
         if (!all.pipelines.contains(name)) add_keys(out, label("dependency", name), keys.members, keys.dropped);
     }
+    for (const auto& [name, door] : all.doors) add_inbound(out, label("inbound", name), door.status());
     for (const auto& [name, each] : all.limits) add_limit(out, label("limit", name), each.limiter->status());
     for (const auto& [name, each] : all.queues) add_queue(out, label("queue", name), each.read(), each.bounds);
     add_outputs(out, state_->outputs->status());

@@ -7,6 +7,7 @@
 
 #include <seawall/evil.hpp>
 #include <seawall/failover.hpp>
+#include <seawall/inbound.hpp>
 #include <seawall/telemetry.hpp>
 
 #include "store/scratch_folder.hpp"
@@ -72,6 +73,18 @@ TEST_F(monitor_test, counts_a_fallback_for_the_dependency_that_failed) {
     EXPECT_EQ(bank.try_call(fail).value_or(0), 0);
     EXPECT_TRUE(shows(watcher, R"(seawall_fallbacks_total{dependency="bank"} 3)"));
     EXPECT_TRUE(shows(watcher, R"(seawall_fallbacks_total{dependency="spare"} 1)"));
+}
+
+TEST_F(monitor_test, watches_an_inbound_guard) {
+    monitor watcher;
+    const inbound door{"orders", {.limits = {{.name = "all", .options = {.rate = {1, 1h}}}}}};
+    watcher.watch(door);
+    const blocking_permit first = door.admit({});
+    EXPECT_FALSE(door.admit({}));
+    EXPECT_TRUE(shows(watcher, R"(seawall_inbound_admitted_total{inbound="orders"} 1)"));
+    EXPECT_TRUE(shows(watcher, R"(seawall_inbound_in_flight{inbound="orders"} 1)"));
+    EXPECT_TRUE(shows(watcher, R"(seawall_inbound_refused_total{inbound="orders",reason="rate_limited"} 1)"));
+    EXPECT_TRUE(shows(watcher, R"(seawall_limit_refused_total{inbound="orders",limit="all"} 1)"));
 }
 
 TEST_F(monitor_test, logs_a_status_but_not_the_text_of_an_exception) {
