@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -35,6 +37,8 @@ struct registry_options {
     // them, or `ignore_store` to count them in this process alone.
     std::shared_ptr<const detail::store_driver> store{};
     bool ignore_store = false;
+    // By dependency, in place of the environment's. A name that is not in the file is an error.
+    std::map<std::string, classifier, std::less<>> classifiers{};
 };
 
 // Thread-safe. Its pipelines and guards are handles, which follow its reloads and may outlive it.
