@@ -16,4 +16,6 @@ queues:
   webhooks: {to: customers, sign: true}
 
 routes:
-  - {prefix: /, queue: webhooks}
+  - prefix: /
+    queue: webhooks
+    waive: {no-limit: Only our own service posts here}

@@ -3,7 +3,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     return()
 endif()
 
-seawall_scripts(docs pages)
+seawall_scripts(docs pages reader)
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 add_custom_command(OUTPUT samples.cpp

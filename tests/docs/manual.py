@@ -73,14 +73,14 @@ def supply_files(policy: str, folder: Path) -> None:
 
 
 def dummy_variables(policy: str) -> dict[str, str]:
-    def value(name: str) -> str:
+    def value(name: str, number: int) -> str:
         if re.search(r"(^|_)(IP|HOST|ADDRESS)$", name):
             return "127.0.0.1"
         if re.search(r"(^|_)(URL|WEBHOOK)$", name):
             return "http://127.0.0.1:9000"
-        return "9001" if name.endswith("PORT") else "0123456789abcdef" * 4
+        return str(7000 + number) if name.endswith("PORT") else "0123456789abcdef" * 4
 
-    return {name: value(name) for name in re.findall(r"\$\{(\w+)\}", policy)}
+    return {name: value(name, number) for number, name in enumerate(re.findall(r"\$\{(\w+)\}", policy))}
 
 
 def seawall(*arguments: str, folder: Path = PROJECT, policy: str = "") -> subprocess.CompletedProcess[str]:
