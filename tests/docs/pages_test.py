@@ -124,7 +124,8 @@ def manual_problems(pages: list[Path]) -> Iterator[str]:
     if len(pages) > MAXIMUM_PAGES:
         yield f"docs: there are {len(pages)} pages, and the maximum is {MAXIMUM_PAGES}"
     linked = {link.partition("#")[0] for _, link in page_at(PROJECT / "README.md").links()}
-    yield from (f"README.md: there is no link to docs/{page.name}" for page in pages if f"docs/{page.name}" not in linked)
+    yield from (f"README.md: there is no link to docs/{page.name}"
+                for page in pages if f"docs/{page.name}" not in linked)
     named = subprocess.run(["grep", "-rInoE", "--exclude-dir=node_modules", r"docs/[a-z0-9-]+\.md", "bench", "cmake",
                             "deploy", "dev", "examples", "include", "src", "tests", "web", "CMakeLists.txt"],
                            cwd=PROJECT, stdout=subprocess.PIPE, text=True, check=True)

@@ -1,4 +1,4 @@
-"""Follows a page as a reader would: saves its policies, types its commands into one shell, and compares what they print.
+"""Follows a page as a reader would: saves its policies, types its commands into one shell, and checks their output.
 
 - A `yaml` block whose first line is `# NAME.yaml` is saved under that name.
 - In a `console` block, `$ ` starts a command, indented lines continue it, and the rest is what it prints.
@@ -48,10 +48,11 @@ def matches(shown: str, printed: str) -> bool:
 
 
 def fetch(port: str, path: str) -> bytes:
-    """The body, with a byte added so that it is never empty; or nothing, if the server is not ready."""
+    """The body, or nothing if the server is not ready."""
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}") as reply:
-            return bytes(reply.read()) + b"\n"
+        with without_proxy.open(f"http://127.0.0.1:{port}{path}") as reply:
+            return bytes(reply.read())
     except OSError:
         return b""
 
@@ -78,7 +79,8 @@ class Reader:
             print(log.read_text())
 
     def localise(self, text: str) -> str:
-        return re.sub(r"\b\d{4,5}\b", lambda port: self.ports.get(port[0], port[0]), text).replace("0.0.0.0", "127.0.0.1")
+        on_loopback = text.replace("0.0.0.0", "127.0.0.1")
+        return re.sub(r"\b\d{4,5}\b", lambda port: self.ports.get(port[0], port[0]), on_loopback)
 
     def enter(self, command: str) -> tuple[str, int]:
         assert self.shell.stdin and self.shell.stdout
@@ -111,7 +113,8 @@ class Reader:
             if matches(self.localise(shown), printed) and (shown or status == 0):
                 break
             assert time.monotonic() < deadline, (
-                f"{self.page.path.name}:{line}: `{command}` ended with {status}, and printed:\n{printed}\nand not:\n{shown}")
+                f"{self.page.path.name}:{line}: `{command}` ended with {status}, and printed:\n{printed}\n"
+                f"and not:\n{shown}")
             time.sleep(0.1)
         if command.endswith("&"):
             self.wait_until_ready(command)
