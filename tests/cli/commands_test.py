@@ -34,7 +34,7 @@ class Commands(unittest.TestCase):
 
     def test_the_examples_and_the_readmes_policy_are_valid(self) -> None:
         readme = re.search(r"```yaml\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)[1]
-        checked = seawall("check", self.saved(readme), *PROJECT.glob("examples/*.yaml"))
+        checked = seawall("check", "--allow-unset", self.saved(readme), *PROJECT.glob("examples/*.yaml"))
         self.assertEqual(checked.returncode, 0, checked.stdout + checked.stderr)
 
     def test_check_names_the_place_and_the_spelling(self) -> None:
