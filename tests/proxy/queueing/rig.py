@@ -153,9 +153,9 @@ class Sidecar(Process):
         self.logged("listening on")
         return self
 
-    def refusal_to_start(self):
+    def refusal_to_start(self, exit_code=1):
         self.launch()
-        assert self.process.wait(PATIENCE) == 1
+        assert self.process.wait(PATIENCE) == exit_code
         self.kill()
         return self.process.log()
 

@@ -122,11 +122,11 @@ class Webhooks(Case):
         self.assertNotIn(KEY, "".join(seen))
 
     def test_a_policy_that_cannot_sign_as_it_says_is_refused(self):
-        log = self.webhooks({"sign": {"secrets": ["whsec_c2hvcnQ="]}}).refusal_to_start()
+        log = self.webhooks({"sign": {"secrets": ["whsec_c2hvcnQ="]}}).refusal_to_start(2)
         self.assertIn("24 to 64 bytes", log)
         self.assertNotIn("c2hvcnQ", log)
         routes = [{"prefix": "/", "to": "customers", "fallback": [{"queue": "mail"}]}]
-        self.assertIn("unsigned", self.webhooks({"sign": True}, routes=routes).refusal_to_start())
+        self.assertIn("unsigned", self.webhooks({"sign": True}, routes=routes).refusal_to_start(2))
 
 
 if __name__ == "__main__":
