@@ -9,7 +9,7 @@
 
 #include <seawall/seawall.hpp>
 
-#include "allocations.hpp"
+#include "measure.hpp"
 
 namespace {
 
@@ -21,15 +21,6 @@ const seawall::pipeline_options all_guards{.timeout = {.attempt = 2s, .total = 1
                                            .breaker = {.failure_rate = 0.5},
                                            .bulkhead = {.concurrent = 100},
                                            .rate = {1'000'000'000, 1s}};
-
-template <class Work>
-void measure(benchmark::State& state, Work work) {
-    work();
-    const std::int64_t before = allocations_on_this_thread();
-    for ([[maybe_unused]] auto round : state) benchmark::DoNotOptimize(work());
-    const auto made = static_cast<double>(allocations_on_this_thread() - before);
-    state.counters["allocations"] = {made, benchmark::Counter::kAvgIterations};
-}
 
 void clock_read(benchmark::State& state) {
     measure(state, [] { return std::chrono::steady_clock::now(); });
