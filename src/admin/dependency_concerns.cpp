@@ -8,6 +8,7 @@
 #include "admin/concerns.hpp"
 #include "admin/destinations.hpp"
 #include "admin/phrases.hpp"
+#include "config/model/policy.hpp"
 
 namespace seawall::admin {
 namespace {
@@ -49,8 +50,10 @@ concern failing_dependency(const std::string& name, std::string doing) {
     return {.level = health::failing,
             .what = name + " is failing",
             .doing = std::move(doing),
-            .advice = "Fix " + name + ". The breaker closes by itself once its probes succeed.",
-            .commands = {{"breaker", "open", name}, {"breaker", "close", name}},
+            .advice = "Fix " + name +
+                      ". The breaker closes by itself once its probes succeed. To let every call through before that, "
+                      "force it closed.",
+            .commands = {{"breaker", "close", name}},
             .explains = {cause::breaker, cause::errors, cause::silence, cause::fallback},
             .several = {"dependencies are failing", "Their breakers refuse calls at once, and send probes.",
                         "Look for what they share, such as a host or the network. Each breaker closes by itself."}};
@@ -234,16 +237,24 @@ std::optional<concern> about_discovery(const std::string& name, const std::vecto
     return found;
 }
 
+// Its failures are those from before the rollback, which has its own concern.
+bool is_only_a_rolled_back_canary(const snapshot& taken, const std::string& name) {
+    const auto is_it = [&name](const auto& each) { return each.status.canary.dependency == name; };
+    const auto is_in_trial = [&](const auto& each) { return is_it(each) && !each.status.state.rolled_back; };
+    return std::ranges::any_of(taken.canaries, is_it) && std::ranges::none_of(taken.canaries, is_in_trial) &&
+           std::ranges::count(taken.policy->routes, name, &config::route::to) == 0;
+}
+
 concern over_quota(const std::string& name, duration left) {
     return {
         .what = name + " is over its quota",
         .doing = fmt::format("It answered 429, so its calls are held back for {} more. They go to a fallback, wait in "
                              "their queue or are refused.",
                              whole_seconds(left)),
-        .advice = "Raise the quota, or keep under it with a `rate`.",
+        .advice = "Raise the quota, or keep under it: set a `rate`, or lower it.",
         .explains = {cause::load, cause::fallback},
         .several = {"dependencies are over their quotas", "Their calls are held back for as long as they asked.",
-                    "Raise the quotas, or keep under them with a `rate`."}};
+                    "Raise the quotas, or keep under them: set each a `rate`, or lower it."}};
 }
 
 concern injected_faults(const std::string& name) {
@@ -279,7 +290,12 @@ std::vector<concern> dependency_concerns(const snapshot& taken, std::size_t inde
     if (status.cooling_down_for) {
         add(over_quota(name, *status.cooling_down_for));
     } else if (status.breaker.state == breaker_state::closed) {
-        add(about_calls(name, status, seen));
+        std::optional<concern> about = about_calls(name, status, seen);
+        if (about && is_only_a_rolled_back_canary(taken, name)) {
+            about->advice = "Fix " + name + ". Its rollback already spares it.";
+            about->commands.clear();
+        }
+        add(std::move(about));
     }
     add(about_avoided(name, status.endpoints));
     add(about_endpoints(name, status.endpoints));

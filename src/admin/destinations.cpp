@@ -49,9 +49,12 @@ std::optional<concern> about_destinations(const std::string& name, const proxy::
     return concern{
         .what = fmt::format("{} of the destinations of {} {} failing: {}{}", hosts.failing, name, one ? "is" : "are",
                             fmt::join(origins, ", "), hosts.failing > shown.size() ? " and others" : ""),
-        .doing = "Each host has its own guards, so calls to the others go on.",
-        .advice = all_fail ? "No host is answering. Look at what they share, such as DNS or the way out."
-                           : "Tell their owners. /api/status lists the worst.",
+        .doing = all_fail ? "Each host has its own guards, so calls to any other would go on."
+                          : "Each host has its own guards, so calls to the others go on.",
+        .advice =
+            all_fail
+                ? "No host that was called lately is answering. Look at what they share, such as DNS or the way out."
+                : "Tell their owners. /api/status lists the worst.",
         .explains = {cause::errors, cause::silence, cause::breaker, cause::load, cause::fallback},
         .at_worst = all_fail ? health::failing : health::degraded};
 }

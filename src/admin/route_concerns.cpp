@@ -93,10 +93,11 @@ route_wording wording_for(cause why) {
                     {"routes are answered by their fallbacks",
                      "It uses a fallback when a call fails, is refused or is skipped.", clears}};
         case cause::rejected:
-            return {
-                "rejects every request",
-                {"routes reject every request", "It answers 4xx to a bad token, or a malformed or oversized request.",
-                 "If those callers should be served, the answer's `detail` says what is wrong."}};
+            return {"rejects every request",
+                    {"routes reject every request",
+                     "It answers 4xx to a bad token, a destination that is not allowed, or a malformed or oversized "
+                     "request.",
+                     "If those callers should be served, the answer's `detail` says what is wrong."}};
         default:
             return {"has not been fully served", {"routes have not been fully served", "It is serving again.", clears}};
     }

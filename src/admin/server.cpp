@@ -83,8 +83,9 @@ std::vector<message> oldest_waiting(const proxy::server& sidecar, const std::str
 void record_start(const proxy::server& sidecar) {
     const bool shares_breakers = sidecar.view().store.has_value();
     sidecar.journal().record({.kind = "started",
-                              .text = shares_breakers ? "started, with no endpoint drained"
-                                                      : "started, with no breaker forced and no endpoint drained"});
+                              .text = shares_breakers
+                                          ? "started; drained endpoints do not outlast a restart"
+                                          : "started; forced breakers and drained endpoints do not outlast a restart"});
 }
 
 }  // namespace

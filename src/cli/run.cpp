@@ -18,6 +18,7 @@
 #include "cli/retirement.hpp"
 #include "cli/signals.hpp"
 #include "config/keys/load.hpp"
+#include "core/wording.hpp"
 #include "net/limits.hpp"
 #include "proxy/server/server.hpp"
 #include "telemetry/follower.hpp"
@@ -117,7 +118,9 @@ bool serve(const run_arguments& arguments, config::policy policy, upgrade::takeo
     admin_socket.reset();
     if (!upgraded) server.journal().record({.kind = "draining", .text = "draining"});
     const bool drained = upgraded ? retire(server, admin_port.get(), processes, heard) : server.drain();
-    if (!drained) log.warn(fmt::format("drain.timeout ran out; cutting off {} connections", server.view().connections));
+    if (!drained)
+        log.warn(fmt::format("drain.timeout ran out; cutting off {}",
+                             detail::counted(server.view().connections, "connection")));
     return upgraded;
 }
 

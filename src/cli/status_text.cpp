@@ -58,6 +58,19 @@ std::string traffic_text(const json_value& recent) {
     return fmt::format("{}: {}", rate_text(all, recent), fmt::join(shares, ", "));
 }
 
+// The shares are of requests that have ended, so they miss a hang, and an outage that has only just begun.
+std::string headline_traffic(const json_value& status) {
+    const json_value& recent = status.at("recent");
+    std::string text = traffic_text(recent);
+    if (text_at(status, "health") != "failing") return text;
+    if (text.ends_with(": 100% served")) text.erase(text.rfind(':'));
+    std::int64_t waiting = 0;
+    for (const auto& route : status.at("routes").as_object()) {
+        if (route.value().as_object().contains("unanswered")) waiting += count_at(route.value(), "unanswered");
+    }
+    return waiting == 0 ? text : fmt::format("{}, {} still waiting", text, waiting);
+}
+
 std::string latency_text(const json_value& recent) {
     if (recent.at("p50_us").is_null()) return "-";
     const auto shown = [&](std::string_view name) {
@@ -130,10 +143,8 @@ public:
     status_page(const json_value& status, const status_style& style) : status_{status}, style_{style} {}
 
     std::string write(const boost::json::array& events) && {
-        const json_value& recent = status_.at("recent");
-        text_ =
-            fmt::format("{}  up {}, {} connections, traffic {}\n", verdict(status_),
-                        period_text(status_.at("uptime_ms")), count_at(status_, "connections"), traffic_text(recent));
+        text_ = fmt::format("{}  up {}, {}, traffic {}\n", verdict(status_), period_text(status_.at("uptime_ms")),
+                            detail::counted(count_at(status_, "connections"), "connection"), headline_traffic(status_));
         for (const json_value& concern : status_.at("concerns").as_array()) add_concern(concern);
         add_dependencies();
         add_replicas();

@@ -100,8 +100,8 @@ std::shared_ptr<question> quota_link::ask(const bill& asked, waker wake, instant
     return push(made) ? made : nullptr;
 }
 
-std::shared_ptr<question> quota_link::ask(const writer& write, waker wake, instant now) {
-    if (down_ || now - patience_ > silent_since_.load()) return nullptr;
+std::shared_ptr<question> quota_link::ask(const writer& write, waker wake, instant now, duration patience) {
+    if (down_ || now - patience > silent_since_.load()) return nullptr;
     auto made = std::make_shared<question>(write(service_.id()), std::move(wake));
     return push(made) ? made : nullptr;
 }

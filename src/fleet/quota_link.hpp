@@ -52,7 +52,7 @@ public:
 
     // `ask` and `owe` for any script that answers with standings. It is written only if Redis is to get it.
     using writer = std::function<store::command(std::string_view service)>;
-    std::shared_ptr<question> ask(const writer& write, waker wake, instant now);
+    std::shared_ptr<question> ask(const writer& write, waker wake, instant now, duration patience);
     void tell(const writer& write);
 
     // Charges Redis for a request that was admitted without it, unless it is down.

@@ -12,6 +12,7 @@ namespace {
 constexpr duration longest_run = std::chrono::milliseconds{50};
 // Turns that were kept for longer could all be used at once, on many sidecars.
 constexpr duration turns_keep_for = std::chrono::milliseconds{250};
+constexpr duration longest_patience = std::chrono::milliseconds{250};
 constexpr duration between_tries = std::chrono::milliseconds{10};
 
 // In microseconds. The state is {when the next turn is, the interval}. It answers {turns given, the wait for the
@@ -49,10 +50,15 @@ std::shared_ptr<question> shared_turns::ask(const demand& wanted, instant now) {
         lock.unlock();
         if (waiting) waiting();
     };
-    overdue_at_ = now + link_.patience();
+    // Sidecars that decide alone overrun the quota, so a turn is worth a longer wait than a limit's answer. One that is
+    // no longer than a run of turns costs no throughput.
+    const duration affordable =
+        std::min(std::clamp(interval_, longest_run, longest_patience), (wanted.latest - now) / 4);
+    const duration patience = std::max(link_.patience(), affordable);
+    overdue_at_ = now + patience;
     return link_.ask(
         [&](std::string_view service) { return command(service, turns, std::max(wanted.latest - now, duration{})); },
-        wake, now);
+        wake, now, patience);
 }
 
 void shared_turns::catch_up(instant now) {

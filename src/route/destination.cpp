@@ -91,7 +91,12 @@ result<destination, problem> judge_parsed(const std::optional<http::url>& url, b
     } else if (ends_in_a_number(host)) {
         return not_allowed("an IPv4 address must be four decimal numbers, with no leading zeros");
     }
-    if (!is_listed(ip, where, rules)) return not_allowed("destinations.allow does not list this host, scheme and port");
+    if (!is_listed(ip, where, rules)) {
+        const bool usual_port = where.address.port == 80 || where.address.port == 443;
+        return not_allowed(ip || usual_port ? "destinations.allow does not list this host, scheme and port"
+                                            : "destinations.allow does not list this host, scheme and port; a name "
+                                              "that is listed without a port allows only 80 and 443");
+    }
     if (ip && !may_dial(*ip, where, rules))
         return not_allowed("the destination is not a public address, and destinations.allow does not list it");
 

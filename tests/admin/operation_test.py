@@ -131,6 +131,30 @@ class Operation(Testbed):
         time.sleep(4)  # a hang would read as failing by now
         self.assertEqual(json.loads(self.read("/api/status"))["health"], "healthy")
 
+    def test_a_failing_headline_does_not_say_that_all_is_served(self):
+        self.start()
+        caller = self.connect(self.address)
+        self.command("breaker", "open", "bank")
+
+        def headline():
+            self.assertEqual(ask(caller, "/")[0], 200)
+            line = self.command("status").stdout.splitlines()[0]
+            return "traffic none" not in line and line
+
+        self.assertRegex(eventually(headline), r"^FAILING .* 1 connection, traffic \S+$")
+
+    def test_a_mistake_is_reported_at_its_own_key(self):
+        def shop(**keys):
+            return {"dependencies": {"shop": {"endpoints": [self.origin]} | keys, "next": {"endpoints": [self.origin]}}}
+
+        for changes, route, said in [
+                (shop(endpoints=[{"url": self.origin, "weight": 70000}]), {}, "dependencies.shop.endpoints[0].weight: "),
+                (shop(balance={"hash": "claim:sub"}), {}, "dependencies.shop.balance.hash: this needs"),
+                (shop(), {"canary": {"to": "next", "share": "5%", "by": "claim:sub"}}, "routes[0].canary.by: this needs"),
+                (shop(), {"cache": True, "keep_in_store": True}, "routes[0].keep_in_store: has no effect")]:
+            self.write(routes=[{"prefix": "/", "to": "shop"} | route], **changes)
+            self.assertIn(said, subprocess.run([SEAWALL, "check", self.file], capture_output=True, text=True, timeout=90).stderr)
+
     def test_a_bad_file_leaves_the_old_policy_and_everything_says_why(self):
         self.start()
         self.write(1, drain="misplaced-secret", rootes=[])

@@ -88,6 +88,7 @@ class Canary(Stage):
         self.assertGreater(self.metric('canary_failures_total{route="/",side="canary"}'), 0)
         shown = self.command("status").stdout
         self.assertIn("seawall canary retry next", shown)
+        self.assertNotIn("seawall breaker open next", shown)
         self.assertRegex(shown, r"/ +app +main +100%.*\n/ +next +rolled back +0%")
 
         self.new.answers = {}

@@ -216,6 +216,16 @@ void check_each(std::string_view home, const std::vector<Named>& items, report& 
     }
 }
 
+// `false` passes, so that a route's answers stay out of a store that is added later.
+void check_kept_in_store(const policy& loaded, report& found) {
+    if (loaded.store.cache || found.is_faulty("store")) return;
+    for (std::size_t index = 0; index < loaded.routes.size(); ++index) {
+        const std::string path = fmt::format("routes[{}].keep_in_store", index);
+        if (loaded.routes[index].keep_in_store && found.positions.contains(path))
+            found.add(path, "has no effect without `store.cache`");
+    }
+}
+
 }  // namespace
 
 void check_consistency(policy& loaded, report& found) {
@@ -224,6 +234,7 @@ void check_consistency(policy& loaded, report& found) {
     check_routes(loaded, found);
     check_destinations(loaded, found);
     check_queues(loaded, found);
+    check_kept_in_store(loaded, found);
     check_upkeep(loaded, found);
     check_tls(loaded, found);
     check_schedules(loaded, found);

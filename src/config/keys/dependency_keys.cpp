@@ -174,7 +174,7 @@ binding endpoint_list(dependency& into) {
     return list_of(into.endpoints, [&into](endpoint& item) {
         binding weighted = section({
             {"url", endpoint_url(item), "The endpoint.", required},
-            {"weight", count(item.weight, 1, max_weight), "Its part of the calls, against the other weights."},
+            {"weight", count(item.weight, 1, seawall::max_weight), "Its part of the calls, against the other weights."},
         });
         return either({endpoint_url(item), std::move(weighted)}).then([&into, &item](const input& from) {
             std::vector<std::string>& urls = into.options.endpoints;

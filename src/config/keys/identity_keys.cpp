@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <string>
+#include <vector>
 
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
@@ -76,31 +78,42 @@ bool needs_identity(const limit& checked) {
            (checked.when && is_claim(checked.when->value)) || (checked.unless && is_claim(checked.unless->value));
 }
 
-bool needs_identity(const policy& loaded, const route& checked) {
-    const auto queue_needs_it = [&loaded](const std::string& name) {
+// The paths of the keys that make the route read tokens.
+std::vector<std::string> token_readers(const policy& loaded, const route& checked, const std::string& path) {
+    std::vector<std::string> readers;
+    const auto add_queue = [&](const std::string& name) {
         const queue_settings* found = find_named(loaded.queues, name);
-        return found != nullptr && is_claim(found->caller);
+        if (found != nullptr && is_claim(found->caller)) readers.push_back(fmt::format("queues.{}.caller", name));
     };
-    const auto limit_needs_it = [&](const std::string& name) {
-        const limit* found = find_named(loaded.limits, name);
-        return found != nullptr && (needs_identity(*found) || queue_needs_it(found->overflow));
-    };
-    const auto hashes_a_claim = [&loaded](const std::string& name) {
+    const auto add_dependency = [&](const std::string& name) {
         const dependency* found = find_named(loaded.dependencies, name);
-        return found != nullptr && is_claim(found->hash_by);
+        if (found != nullptr && is_claim(found->hash_by))
+            readers.push_back(fmt::format("dependencies.{}.balance.hash", name));
     };
-    if (checked.queue.empty() && hashes_a_claim(checked.to)) return true;
-    if (checked.canary && (is_claim(checked.canary->by) || hashes_a_claim(checked.canary->to))) return true;
-    const auto fallback_needs_it = [&](const fallback& choice) {
-        if (const auto* other = std::get_if<dependency_fallback>(&choice.action); other && hashes_a_claim(other->to))
-            return true;
-        const auto* later = std::get_if<queue_fallback>(&choice.action);
-        return is_claim(choice.when.value) || (later != nullptr && queue_needs_it(later->name));
-    };
-    return is_claim(checked.share_by) || queue_needs_it(checked.queue) ||
-           std::ranges::any_of(checked.limits, limit_needs_it) ||
-           std::ranges::any_of(checked.fallbacks, fallback_needs_it) ||
-           std::ranges::any_of(checked.priorities, [](const priority_rule& rule) { return is_claim(rule.when.value); });
+    if (checked.queue.empty()) add_dependency(checked.to);
+    add_queue(checked.queue);
+    if (is_claim(checked.share_by)) readers.push_back(path + ".share_by");
+    if (checked.canary) {
+        if (is_claim(checked.canary->by)) readers.push_back(path + ".canary.by");
+        add_dependency(checked.canary->to);
+    }
+    for (const std::string& name : checked.limits) {
+        const limit* found = find_named(loaded.limits, name);
+        if (found == nullptr) continue;
+        if (needs_identity(*found)) readers.push_back("limits." + name);
+        add_queue(found->overflow);
+    }
+    for (std::size_t index = 0; index < checked.fallbacks.size(); ++index) {
+        const fallback& choice = checked.fallbacks[index];
+        if (const auto* other = std::get_if<dependency_fallback>(&choice.action)) add_dependency(other->to);
+        if (const auto* later = std::get_if<queue_fallback>(&choice.action)) add_queue(later->name);
+        if (is_claim(choice.when.value)) readers.push_back(fmt::format("{}.fallback[{}].when", path, index));
+    }
+    for (std::size_t index = 0; index < checked.priorities.size(); ++index) {
+        if (is_claim(checked.priorities[index].when.value))
+            readers.push_back(fmt::format("{}.priorities[{}].when", path, index));
+    }
+    return readers;
 }
 
 }  // namespace
@@ -150,10 +163,12 @@ void check_identity(policy& loaded, report& found) {
     for (std::size_t index = 0; index < loaded.routes.size(); ++index) {
         route& each = loaded.routes[index];
         const std::string path = fmt::format("routes[{}]", index);
-        const auto is_explained = [&found](const std::string& name) { return found.is_faulty("limits." + name); };
-        if (each.auth == auth_mode::none && needs_identity(loaded, each)) each.auth = auth_mode::optional;
-        if (!has_keys && each.auth != auth_mode::none && std::ranges::none_of(each.limits, is_explained))
-            found.add(path + ".auth", complaint);
+        std::vector<std::string> readers = token_readers(loaded, each, path);
+        if (each.auth != auth_mode::none && readers.empty()) readers.push_back(path + ".auth");
+        if (each.auth == auth_mode::none && !readers.empty()) each.auth = auth_mode::optional;
+        for (const std::string& reader : readers) {
+            if (!has_keys && !found.is_faulty(reader)) found.add(reader, complaint);
+        }
         for (const std::string& name : each.observed_limits) {
             if (!has_keys || each.auth != auth_mode::none || !needs_identity(*find_named(loaded.limits, name)))
                 continue;

@@ -88,6 +88,7 @@ class Breaking(Untuned):
         self.assertEqual(self.guards()["breaker"]["state"], "closed")
         fetch(self.port, "/b/404")
         self.assertEqual(self.guards()["breaker"]["state"], "open")
+        self.assertEqual([words[1] for each in self.status()["concerns"] for words in each["commands"]], ["close"])
 
     def test_seawalls_own_ceilings_do_not_count_against_the_dependency(self) -> None:
         def endless(visit: Visit) -> None:

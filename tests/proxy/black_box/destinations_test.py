@@ -220,6 +220,17 @@ class Guards(Outward):
         self.assertIn(f"1 of the destinations of out is failing: {dead.url}", self.command("status"))
         self.assertEqual(self.status()["health"], "degraded")
 
+    def test_a_webhook_that_asks_to_be_signed_is_not_sent_unsigned(self):
+        site = self.site()
+        self.guard()
+        status, body = self.send(site.url, "POST", {"Seawall-Signing-Secret": "whsec_" + "A" * 32})
+        self.assertEqual((status, site.seen), (400, []))
+        self.assertIn(b"only a route to a queue", body)
+
+    def test_a_refusal_says_which_ports_a_name_allows(self):
+        self.guard("localhost, 127.0.0.1")
+        self.assertIn(b"only 80 and 443", self.send(f"http://localhost:{self.site().port}")[1])
+
     def test_what_an_operator_forces_holds_for_every_host(self):
         dead, well = self.site(500), self.site()
         self.guard(keys=self.BREAKER)

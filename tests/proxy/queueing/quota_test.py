@@ -67,6 +67,15 @@ class Quota(Case):
                 self.assertEqual([sidecar.get("/").status for _ in range(2)], [200, 503])
                 self.assertEqual(sidecar.admin("/api/status").json["store"]["local_decisions"], 1)
 
+    def test_a_turn_is_waited_for_longer_than_the_stores_timeout(self):
+        self.fleet(size=0)
+        self.store = {"url": self.redis.url, "accept_loss": True}
+        sidecar = self.sidecar(bank={"rate": "1/s"}, queues={}, routes=[{"prefix": "/", "to": "bank"}]).start()
+        began = time.monotonic()
+        self.redis.freeze()
+        self.assertEqual(sidecar.get("/").status, 200)
+        self.assertGreater(self.bank.seen[0].time - began, 0.2)
+
     def test_a_429_holds_back_every_sidecar_and_outlasts_a_reload(self):
         first, second = self.fleet(cool_down=True)
         self.bank.status, self.bank.headers = lambda _: 429, {"Retry-After": formatdate(time.time() + 200, usegmt=True)}
