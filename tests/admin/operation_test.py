@@ -10,7 +10,7 @@ import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from testbed import SEAWALL, Testbed
+from testbed import SEAWALL, Testbed, eventually
 
 
 class Echo(http.server.BaseHTTPRequestHandler):
