@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <seawall/inbound.hpp>
 #include <seawall/pipeline.hpp>
 #include <seawall/rate_limiter.hpp>
 
@@ -26,6 +27,7 @@ struct board_entries {
     std::map<std::string, pipeline> pipelines{};
     std::map<std::string, watched_keys> keyed{};
     std::map<std::string, std::shared_ptr<const rate_limiter>> limits{};
+    std::map<std::string, inbound> doors{};  // their limits are among `limits`
 };
 
 class watch_board {

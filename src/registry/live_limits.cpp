@@ -183,6 +183,12 @@ quota live_limits::acquire(std::string_view limit, std::string_view key, std::in
     return thread.await_quota(*asked);
 }
 
+void live_limits::show(board_entries& into) const {
+    const std::scoped_lock lock{mutex_};
+    for (const live_limit& each : current_->limits) into.limits.try_emplace(each.settings.name, each.limiter);
+    for (const auto& [name, each] : guards_) into.doors.try_emplace(name, each.handle);
+}
+
 limiter_status live_limits::status(std::string_view limit) const {
     return current()->at(limit).limiter->status();
 }

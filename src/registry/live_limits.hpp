@@ -12,6 +12,7 @@
 
 #include <seawall/inbound.hpp>
 
+#include "engine/watch_board.hpp"
 #include "registry/store_driver.hpp"
 
 namespace seawall::detail {
@@ -35,6 +36,7 @@ public:
     bool is_acquired(std::string_view limit) const;
     quota acquire(std::string_view limit, std::string_view key, std::int64_t cost, const call_options& call) const;
     limiter_status status(std::string_view limit) const;
+    void show(board_entries& into) const;
 
 private:
     // Never changed once it is in force: a reload makes another.

@@ -7,6 +7,7 @@
 #include "config/keys/load.hpp"
 #include "config/model/guards.hpp"
 #include "core/lru_map.hpp"
+#include "engine/watch_board.hpp"
 #include "registry/live_limits.hpp"
 #include "registry/store_driver.hpp"
 
@@ -59,6 +60,7 @@ struct registry::state {
         std::optional<pipeline> overflow;
         // Ordered, because callers may choose the keys, and so the collisions of a hash.
         detail::lru_map<std::string, keyed, std::map> by_key;
+        detail::call_totals dropped;  // of the keys that are gone, if a monitor watches
     };
 
     family& family_of(std::string_view name) {
@@ -67,8 +69,17 @@ struct registry::state {
         throw std::out_of_range{source + " has no dependency named `" + std::string{name} + '`'};
     }
 
+    pipeline make(const std::string& dependency, std::string name, const pipeline_options& guards) const {
+        environment own = around;
+        if (const auto found = options.classifiers.find(dependency); found != options.classifiers.end())
+            own.classifier = found->second;
+        pipeline made{std::move(name), guards, std::move(own)};
+        if (around.board) detail::call_meter::start(made);
+        return made;
+    }
+
     pipeline make_member(const family& of, std::string_view key) const {
-        pipeline made{of.plain.name() + '/' + std::string{key}, of.options, around};
+        pipeline made = make(of.plain.name(), of.plain.name() + '/' + std::string{key}, of.options);
         if (store) store->share_rate(made, of.options);
         return made;
     }
@@ -81,6 +92,7 @@ struct registry::state {
             if (oldest->value.must_stay(now)) {
                 of.by_key.use(oldest->key)->last_used = now;
             } else {
+                if (around.board) of.dropped += detail::call_meter::read(oldest->value.guards);
                 of.by_key.erase(oldest->key);
             }
         }
@@ -94,7 +106,7 @@ struct registry::state {
         std::vector<std::pair<pipeline, std::size_t>> outdated;
         for (std::size_t i = 0; i < fresh.size(); ++i) {
             const std::string& name = next.dependencies[i].name;
-            if (!families.contains(name)) families.emplace(name, pipeline{name, fresh[i], around});
+            if (!families.contains(name)) families.emplace(name, make(name, name, fresh[i]));
             family& of = families.at(name);
             if (store) store->share_rate(of.plain, fresh[i]);
             of.options = fresh[i];
@@ -108,8 +120,26 @@ struct registry::state {
     void start(config::policy first, const std::string& name) {
         if (options.idle_for <= duration::zero()) throw invalid_options{{"idle_for", "must be above 0"}};
         if (options.store && options.ignore_store) throw invalid_options{{"ignore_store", "cannot go with `store`"}};
+        for (const auto& [dependency, judge] : options.classifiers) {
+            if (config::find_named(first.dependencies, dependency)) continue;
+            throw invalid_options{{"classifiers", "names `" + dependency + "`, which is not a dependency in " + name}};
+        }
         if (options.store && !first.store.url.empty()) store = options.store->join(first, around);
         apply(std::move(first), name);
+        if (around.board) around.board->add(this, [this](detail::board_entries& into) { show(into); });
+    }
+
+    void show(detail::board_entries& into) {
+        limits.show(into);
+        const std::scoped_lock lock{mutex};
+        for (const auto& [name, of] : families) {
+            into.pipelines.try_emplace(name, of.plain);
+            if (of.by_key.size() == 0 && !of.overflow && of.dropped.counters.calls == 0) continue;
+            detail::watched_keys& keys = into.keyed[name + "/*"];
+            keys.dropped += of.dropped;
+            if (of.overflow) keys.members.push_back(*of.overflow);
+            for (const auto& member : of.by_key) keys.members.push_back(member.value.guards);
+        }
     }
 
     // All that can refuse the policy comes before the first change.
@@ -169,7 +199,9 @@ registry::registry(const policy_text& text, const registry_options& options, env
     state_->start(config::load_text(text.yaml, text.name), text.name);
 }
 
-registry::~registry() = default;
+registry::~registry() {
+    if (state_->around.board) state_->around.board->remove(state_.get());
+}
 
 void registry::reload() {
     if (state_->file.empty())

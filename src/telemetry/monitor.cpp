@@ -40,6 +40,11 @@ struct watched_limit {
     bool alert = false;
 };
 
+struct watched_door {
+    inbound guard;
+    bool with_limits = true;  // a registry's guards share its limits, which are shown once
+};
+
 struct watched_queue {
     std::function<queue_status()> read;
     queue_options bounds;
@@ -47,7 +52,7 @@ struct watched_queue {
 
 struct watch_list {
     std::map<std::string, pipeline> pipelines;
-    std::map<std::string, inbound> doors;
+    std::map<std::string, watched_door> doors;
     std::map<std::string, watched_limit> limits;
     std::map<std::string, watched_queue> queues;
     std::map<std::string, detail::watched_keys> keyed;
@@ -68,6 +73,7 @@ struct monitor::state {
         detail::board_entries shown = board->read();
         all.pipelines.merge(shown.pipelines);
         for (auto& [name, limiter] : shown.limits) all.limits.try_emplace(name, watched_limit{std::move(limiter)});
+        for (auto& [name, guard] : shown.doors) all.doors.try_emplace(name, watched_door{std::move(guard), false});
         all.keyed = std::move(shown.keyed);
         return all;
     }
@@ -140,7 +146,7 @@ void monitor::watch(pipeline guards) {
 void monitor::watch(inbound door) {
     const std::string name = door.name();
     const std::scoped_lock lock{state_->mutex};
-    state_->list.doors.insert_or_assign(name, std::move(door));
+    state_->list.doors.insert_or_assign(name, watched_door{std::move(door)});
 }
 
 void monitor::watch(std::string name, std::shared_ptr<const rate_limiter> limiter, toggle alert) {
@@ -167,7 +173,11 @@ std::string monitor::metrics() const {
         // The pipeline that further keys share has this name too, and may have been watched by hand.
         if (!all.pipelines.contains(name)) add_keys(out, label("dependency", name), keys.members, keys.dropped);
     }
-    for (const auto& [name, door] : all.doors) add_inbound(out, label("inbound", name), door.status());
+    for (const auto& [name, door] : all.doors) {
+        inbound_status status = door.guard.status();
+        if (!door.with_limits) status.limits.clear();
+        add_inbound(out, label("inbound", name), status);
+    }
     for (const auto& [name, each] : all.limits) add_limit(out, label("limit", name), each.limiter->status());
     for (const auto& [name, each] : all.queues) add_queue(out, label("queue", name), each.read(), each.bounds);
     add_outputs(out, state_->outputs->status());

@@ -39,6 +39,21 @@ TEST_F(registries, each_key_has_a_breaker_of_its_own) {
     EXPECT_THAT([&] { (void)all.get("bd"); }, ThrowsMessage<std::out_of_range>(HasSubstr("`bd`")));
 }
 
+TEST_F(registries, each_dependency_may_have_a_classifier_of_its_own) {
+    write("dependencies: {db: {}, mail: {}}");
+    const classifier nonzero = fails_if([](int code) { return code != 0; });
+    const registry all{file, {.max_keys = 1, .classifiers = {{"db", nonzero}}}, {.classifier = [](int status) {
+                           return classify_http(status);
+                       }}};
+    for (const pipeline& db : {all.get("db"), all.get("db", "shard-1"), all.get("db", "one too many")}) {
+        EXPECT_FALSE(db.try_call([] { return 200; })) << db.name();
+    }
+    EXPECT_TRUE(all.get("mail").try_call([] { return 200; }));
+    EXPECT_FALSE(all.get("mail").try_call([] { return 500; }));
+    const registry_options misspelt{.classifiers = {{"bd", nonzero}}};
+    EXPECT_THAT([&] { (void)load(touchy, misspelt); }, ThrowsMessage<invalid_options>(HasSubstr("`bd`")));
+}
+
 TEST_F(registries, idle_keys_go_unless_they_are_held_or_open) {
     const registry all = load(touchy, {.idle_for = 1min});
     const pipeline held = all.get("db", "held");

@@ -1,3 +1,3 @@
-seawall_tests(telemetry THREADED seawall::telemetry seawall_queue seawall_net seawall::evil Boost::json ZLIB::ZLIB)
+seawall_tests(telemetry THREADED seawall::telemetry seawall::registry seawall_queue seawall_net seawall::evil Boost::json ZLIB::ZLIB)
 
 seawall_scripts(telemetry tools)

@@ -8,6 +8,7 @@
 #include <seawall/evil.hpp>
 #include <seawall/failover.hpp>
 #include <seawall/inbound.hpp>
+#include <seawall/registry.hpp>
 #include <seawall/telemetry.hpp>
 
 #include "store/scratch_folder.hpp"
@@ -85,6 +86,40 @@ TEST_F(monitor_test, watches_an_inbound_guard) {
     EXPECT_TRUE(shows(watcher, R"(seawall_inbound_in_flight{inbound="orders"} 1)"));
     EXPECT_TRUE(shows(watcher, R"(seawall_inbound_refused_total{inbound="orders",reason="rate_limited"} 1)"));
     EXPECT_TRUE(shows(watcher, R"(seawall_limit_refused_total{inbound="orders",limit="all"} 1)"));
+}
+
+TEST_F(monitor_test, watches_a_registry_unasked_and_keys_add_no_series) {
+    manual_clock clock;
+    monitor watcher;
+    {
+        const std::string limits = "limits: {all: {rate: 1/h}}\n";
+        registry all{policy_text{limits + "dependencies: {db: {breaker: {failures: 1, open_for: 1h}}}"},
+                     {.max_keys = 3, .idle_for = 1min},
+                     watcher.reporting({.clock = &clock})};
+        all.get("db").call([] {});
+        EXPECT_EQ(all.get("db", "shard-0").try_call(fail).value_or(0), 0);
+        for (int shard = 1; shard < 10; ++shard) all.get("db", "shard-" + std::to_string(shard)).call([] {});
+        EXPECT_TRUE(all.inbound("door").admit({}));
+        EXPECT_TRUE(shows(watcher, R"(seawall_call_duration_seconds_count{dependency="db"} 1)"));
+        EXPECT_TRUE(shows(watcher, R"(seawall_keyed_pipelines{dependency="db/*"} 4)"));
+        EXPECT_TRUE(shows(watcher, R"(seawall_keyed_breakers_open{dependency="db/*"} 1)"));
+        EXPECT_TRUE(shows(watcher, R"(seawall_inbound_admitted_total{inbound="door"} 1)"));
+        EXPECT_TRUE(shows(watcher, R"(seawall_limit_admitted_total{limit="all"} 1)"));
+        EXPECT_THAT(watcher.metrics(), Not(HasSubstr("shard")));
+
+        // The counts of keys that are dropped stay.
+        clock.advance(1min);
+        all.get("db", "shard-10").call([] {});
+        ASSERT_EQ(all.key_count("db"), 2);
+        EXPECT_TRUE(shows(watcher, R"(seawall_calls_total{dependency="db/*"} 11)"));
+        EXPECT_TRUE(shows(watcher, R"(seawall_call_duration_seconds_count{dependency="db/*"} 11)"));
+        EXPECT_TRUE(shows(watcher, R"(seawall_fallbacks_total{dependency="db/*"} 1)"));
+
+        all.reload(policy_text{limits + "dependencies: {mail: {}}"});
+        EXPECT_TRUE(shows(watcher, R"(seawall_calls_total{dependency="mail"} 0)"));
+        EXPECT_THAT(watcher.metrics(), Not(HasSubstr(R"(dependency="db)")));
+    }
+    EXPECT_THAT(watcher.metrics(), Not(HasSubstr("mail")));
 }
 
 TEST_F(monitor_test, logs_a_status_but_not_the_text_of_an_exception) {
