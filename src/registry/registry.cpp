@@ -132,7 +132,7 @@ struct registry::state {
     void show(detail::board_entries& into) {
         limits.show(into);
         const std::scoped_lock lock{mutex};
-        for (const auto& [name, of] : families) {
+        for (auto& [name, of] : families) {
             into.pipelines.try_emplace(name, of.plain);
             if (of.by_key.size() == 0 && !of.overflow && of.dropped.counters.calls == 0) continue;
             detail::watched_keys& keys = into.keyed[name + "/*"];
