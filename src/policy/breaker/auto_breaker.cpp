@@ -177,8 +177,9 @@ void auto_breaker::restore(kind_record& kind) {
     kind.run.add_success();
     kind.down = false;
     kind.has_history = kind.run.has_history();
-    if (std::exchange(kind.announced, false))
-        pending_.push_back({{.kind = event_kind::kind_restored}, std::string{kind.name()}});
+    if (!std::exchange(kind.announced, false)) return;
+    const event restored{.kind = event_kind::kind_restored};
+    pending_.push_back({restored, std::string{kind.name()}});
 }
 
 [[gnu::noinline]] void auto_breaker::settle_unsuccessful(const subject& call, bool probe, const breaker::ending& how,
