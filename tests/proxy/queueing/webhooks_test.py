@@ -3,6 +3,7 @@ import base64
 import json
 import unittest
 
+from redis_cli import ask
 from rig import Case, Dependency, Redis, Sidecar, fetch, id_of
 from testbed import eventually
 
@@ -60,6 +61,19 @@ class Webhooks(Case):
         self.store = Redis(self).store()
         self.keeps_customers_apart()
 
+    def test_no_key_that_redis_evicts_strands_a_message(self):
+        redis = Redis(self, "--appendonly", "no")
+        self.store = redis.store(accept_loss=True)
+        self.bank.come_up()
+        sidecar = self.webhooks().start()
+        for evicted in "*:lane:*", "*:lanes":
+            sidecar.command("queue", "pause", "mail")
+            place = sidecar.accept("x", to(self.bank))
+            sidecar.kill()
+            self.assertEqual(ask(redis, "DEL", ask(redis, "KEYS", evicted)), "1")
+            sidecar.start().command("queue", "resume", "mail")
+            sidecar.once(place, "delivered")
+
     def test_keys_and_order_are_each_destinations_own(self):
         down = Dependency(self)
         self.bank.come_up()
@@ -108,11 +122,11 @@ class Webhooks(Case):
         self.assertNotIn(KEY, "".join(seen))
 
     def test_a_policy_that_cannot_sign_as_it_says_is_refused(self):
-        log = self.webhooks({"sign": {"secrets": ["whsec_c2hvcnQ="]}}).refusal_to_start()
+        log = self.webhooks({"sign": {"secrets": ["whsec_c2hvcnQ="]}}).refusal_to_start(2)
         self.assertIn("24 to 64 bytes", log)
         self.assertNotIn("c2hvcnQ", log)
         routes = [{"prefix": "/", "to": "customers", "fallback": [{"queue": "mail"}]}]
-        self.assertIn("unsigned", self.webhooks({"sign": True}, routes=routes).refusal_to_start())
+        self.assertIn("unsigned", self.webhooks({"sign": True}, routes=routes).refusal_to_start(2))
 
 
 if __name__ == "__main__":
