@@ -1,12 +1,15 @@
 // What the guards add to a call, in reads of the steady clock measured in the same run.
 #include <cstdio>
 #include <map>
+#include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <benchmark/benchmark.h>
 
+#include <seawall/async.hpp>
 #include <seawall/seawall.hpp>
 
 #include "allocations.hpp"
@@ -63,6 +66,40 @@ void refusal(benchmark::State& state) {
     measure(state, [&] { return bank.try_call(seawall::idempotent, [] { return 1; }).has_value(); });
 }
 
+// On a loop that is only a list of tasks. With `later`, `done` is called after the function has returned, as a real
+// client calls it: the call then sets a timer and takes a second turn.
+void call_on_loop(benchmark::State& state, bool later) {
+    std::vector<seawall::event_loop::task> posted;
+    const auto post = [&](seawall::event_loop::task work) { posted.push_back(std::move(work)); };
+    const seawall::async_pipeline bank{seawall::pipeline{"bank"}, {.post = post}};
+    std::optional<seawall::completion<int>> pending;
+    const auto function = [&](seawall::attempt&, seawall::completion<int> done) {
+        if (!later) return done(1);
+        pending = std::move(done);
+    };
+    measure(state, [&] {
+        int answer = 0;
+        bank.start<int>(seawall::idempotent, function, [&](const seawall::result<int>& ended) { answer = *ended; });
+        while (!posted.empty()) {
+            const seawall::event_loop::task work = std::move(posted.back());
+            posted.pop_back();
+            work();
+            if (pending) (*std::exchange(pending, std::nullopt))(1);
+        }
+        return answer;
+    });
+}
+
+void async_call(benchmark::State& state) {
+    call_on_loop(state, true);
+}
+
+void async_call_done_inline(benchmark::State& state) {
+    call_on_loop(state, false);
+}
+
+BENCHMARK(async_call);
+BENCHMARK(async_call_done_inline);
 BENCHMARK(clock_read);
 BENCHMARK(call);
 BENCHMARK(call)->Threads(2);

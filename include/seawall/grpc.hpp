@@ -49,18 +49,26 @@ inline void heed_pushback(const grpc::ClientContext& context, outcome& how) {
     if (how.retry) how.retry_after = std::chrono::milliseconds{std::min(delay, longest)};
 }
 
+inline void judge_grpc_reply(const grpc::ClientContext& context, grpc_reply& reply) {
+    reply.outcome = judge_grpc_status(reply.status.error_code());
+    if (reply.outcome.retry) heed_pushback(context, reply.outcome);
+}
+
+inline void set_grpc_deadline(grpc::ClientContext& context, const attempt& current) {
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds{current.remaining_ms()});
+}
+
 }  // namespace detail
 
 // `rpc` takes a fresh grpc::ClientContext&, makes the call with it, and gives its grpc::Status.
 template <class Rpc>
 grpc_reply call_grpc(attempt& current, Rpc&& rpc) {
     grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds{current.remaining_ms()});
+    detail::set_grpc_deadline(context, current);
     const std::stop_callback cancel{current.stop_token(), [&context] { context.TryCancel(); }};
     grpc_reply reply{.request = detail::sent_request{current}};
     reply.status = std::forward<Rpc>(rpc)(context);
-    reply.outcome = detail::judge_grpc_status(reply.status.error_code());
-    if (reply.outcome.retry) detail::heed_pushback(context, reply.outcome);
+    detail::judge_grpc_reply(context, reply);
     return reply;
 }
 

@@ -10,9 +10,10 @@
 #include <grpcpp/server_builder.h>
 #include <gtest/gtest.h>
 
-#include <seawall/grpc.hpp>
+#include <seawall/grpc_async.hpp>
 
 #include "core/support.hpp"
+#include "net/eventually.hpp"
 
 namespace seawall {
 namespace {
@@ -25,19 +26,27 @@ struct scripted_service final : grpc::CallbackGenericService {
         }
         void OnDone() override { delete this; }
         bool hangs = false;
+        grpc::Slice text{std::string{"100"}};
+        grpc::ByteBuffer balance{&text, 1};
     };
 
     grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
         auto* call = new reactor;
-        call->hangs = !code;
+        const bool stalls = stall_next.exchange(false);
+        call->hangs = !code || stalls;
         if (!pushback.empty()) context->AddTrailingMetadata("grpc-retry-pushback-ms", pushback);
-        if (code) call->Finish({*code, "scripted"});
+        if (!call->hangs && code == grpc::OK) {
+            call->StartWriteAndFinish(&call->balance, {}, grpc::Status::OK);
+        } else if (!call->hangs) {
+            call->Finish({*code, "scripted"});
+        }
         on_call.request_stop();
         return call;
     }
 
     std::optional<grpc::StatusCode> code;
     std::string pushback;
+    std::atomic<bool> stall_next = false;
     std::stop_source on_call;
 };
 
@@ -121,6 +130,63 @@ TEST_F(grpc_calls, the_deadline_becomes_the_clients_own) {
 
 TEST_F(grpc_calls, a_stop_cancels_the_call) {
     EXPECT_EQ(call({.stop = service.on_call.get_token()}).error().reason, reason::cancelled);
+}
+
+struct grpc_callbacks : grpc_calls {
+    using answer = grpc_answer<grpc::ByteBuffer>;
+
+    std::future<result<answer>> begin(const call_options& options = idempotent) {
+        const auto balance = [this, text = grpc::Slice{std::string{"hello"}}](attempt& current,
+                                                                              completion<answer> done) {
+            start_grpc(current, std::move(done),
+                       [&](grpc::ClientContext* context, grpc::ByteBuffer* response, auto on_end) {
+                           const grpc::ByteBuffer request{&text, 1};
+                           stub->UnaryCall(context, "/bank/Balance", {}, &request, response, std::move(on_end));
+                       });
+        };
+        return async_pipeline{bank}.future<answer>(options, balance);
+    }
+
+    [[nodiscard]] bool slots_come_back() const {
+        return net::eventually([&] { return bank.status().bulkhead.in_flight == 0; });
+    }
+};
+
+TEST_F(grpc_callbacks, the_answer_holds_the_response) {
+    service.code = grpc::OK;
+    EXPECT_EQ(begin().get().value().response.Length(), 3);
+}
+
+TEST_F(grpc_callbacks, statuses_and_pushback_are_judged_as_for_a_blocking_call) {
+    bank = pipeline{"bank"};
+    service.code = grpc::UNAVAILABLE;
+    service.pushback = "7";
+    const auto failed = begin().get();
+    EXPECT_EQ(failed.error().attempts, 3);
+    EXPECT_EQ(failed.error().retry_after, 7ms);
+    EXPECT_EQ(failed.error().returned<answer>()->status.error_message(), "scripted");
+    EXPECT_EQ(begin({}).get().error().attempts, 1);
+}
+
+// The manual clock stands still, so only gRPC's own deadline can end this.
+TEST_F(grpc_callbacks, the_deadline_becomes_the_clients_own) {
+    EXPECT_EQ(begin({.timeout = 50ms}).get().error().returned<answer>()->status.error_code(), grpc::DEADLINE_EXCEEDED);
+}
+
+TEST_F(grpc_callbacks, a_stop_cancels_the_call) {
+    EXPECT_EQ(begin({.stop = service.on_call.get_token()}).get().error().reason, reason::cancelled);
+    EXPECT_TRUE(slots_come_back());
+}
+
+TEST_F(grpc_callbacks, a_hedge_answers_and_the_loser_is_cancelled) {
+    bank.reconfigure({.timeout = {.attempt = 1h, .total = 2h}, .hedge = {.after = 1s}});
+    service.code = grpc::OK;
+    service.stall_next = true;
+    auto hedged = begin();
+    ASSERT_TRUE(net::eventually([&] { return !service.stall_next; }));
+    clock.advance(1s);
+    EXPECT_EQ(hedged.get().value().response.Length(), 3);
+    EXPECT_TRUE(slots_come_back());
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include <seawall/asio.hpp>
+#include <seawall/async.hpp>
 #include <seawall/failover.hpp>
 #include <seawall/thread_pool.hpp>
 #include <seawall/work_queue.hpp>
@@ -28,6 +29,15 @@ struct overloaded : Overloads... {
 struct task {
     std::suspend_always operator co_await() &&;
 };
+
+void callbacks(const seawall::async_pipeline& bank) {
+    // error: must take (seawall::attempt&, seawall::completion<T>)
+    (void)bank.future<reply<1>>({}, make<reply<1>>);
+    // error: the handler must take the seawall::result
+    bank.start<reply<2>>({}, [](seawall::attempt&, const auto&) {}, [](reply<2>) {});
+    // error: use seawall::async_pipeline from <seawall/async.hpp>
+    (void)bank.guards().try_call(make<std::future<reply<100>>>);
+}
 
 void unfinished_work(const seawall::pipeline& bank, const seawall::thread_pool& pool, const seawall::failover& banks,
                      boost::asio::steady_timer& timer) {

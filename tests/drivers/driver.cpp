@@ -16,7 +16,7 @@
 #include <gtest/gtest.h>
 
 #include <seawall/asio.hpp>
-#include <seawall/curl.hpp>
+#include <seawall/curl_async.hpp>
 #include <seawall/registry.hpp>
 #include <seawall/thread_pool.hpp>
 
@@ -56,11 +56,15 @@ private:
     registry dependencies_;
 };
 
+void set_request(CURL* easy, method verb, const attempt& current) {
+    curl_easy_setopt(easy, CURLOPT_URL, std::string{current.endpoint()}.c_str());
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    if (verb == method::post) curl_easy_setopt(easy, CURLOPT_POSTFIELDS, "pay");
+}
+
 curl_reply fetch_with(curl_client& client, method verb, attempt& current) {
-    curl_easy_setopt(client.handle(), CURLOPT_URL, std::string{current.endpoint()}.c_str());
-    curl_easy_setopt(client.handle(), CURLOPT_PROXY, "");
-    curl_easy_setopt(client.handle(), CURLOPT_HTTPGET, 1L);
-    if (verb == method::post) curl_easy_setopt(client.handle(), CURLOPT_POSTFIELDS, "pay");
+    set_request(client.handle(), verb, current);
     return client.perform(current);
 }
 
@@ -95,6 +99,21 @@ public:
 
 private:
     thread_pool pool_{guards()};
+};
+
+class callback_driver final : public library_driver {
+public:
+    using library_driver::library_driver;
+
+    std::string call(method verb, std::stop_token leave) override {
+        const auto fetch = [this, verb](attempt& current, completion<curl_reply> done) {
+            curl_.start(current, std::move(done), [&](CURL* easy) { set_request(easy, verb, current); });
+        };
+        return last_word(async_pipeline{guards(), curl_.loop()}.future<curl_reply>(describe(verb, leave), fetch).get());
+    }
+
+private:
+    curl_thread curl_;
 };
 
 struct plain_reply {
@@ -174,6 +193,7 @@ private:
 std::unique_ptr<driver> make_driver(const std::string& name, const std::filesystem::path& policy) {
     if (name == "blocking") return std::make_unique<blocking_driver>(policy);
     if (name == "thread_pool") return std::make_unique<pool_driver>(policy);
+    if (name == "async") return std::make_unique<callback_driver>(policy);
     if (name == "asio") return std::make_unique<asio_driver>(policy);
     return std::make_unique<sidecar_driver>(policy);
 }

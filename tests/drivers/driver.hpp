@@ -23,7 +23,7 @@ public:
     virtual void reload() = 0;
 };
 
-// `name` is blocking, thread_pool, asio or sidecar.
+// `name` is blocking, thread_pool, async, asio or sidecar.
 std::unique_ptr<driver> make_driver(const std::string& name, const std::filesystem::path& policy);
 
 }  // namespace seawall::drivers

@@ -191,8 +191,10 @@ std::string name_of_driver(const testing::TestParamInfo<std::string>& info) {
     return info.param;
 }
 
-INSTANTIATE_TEST_SUITE_P(, every_driver, testing::Values("blocking", "thread_pool", "asio", "sidecar"), name_of_driver);
-INSTANTIATE_TEST_SUITE_P(, every_overlapping_driver, testing::Values("thread_pool", "asio", "sidecar"), name_of_driver);
+INSTANTIATE_TEST_SUITE_P(, every_driver, testing::Values("blocking", "thread_pool", "async", "asio", "sidecar"),
+                         name_of_driver);
+INSTANTIATE_TEST_SUITE_P(, every_overlapping_driver, testing::Values("thread_pool", "async", "asio", "sidecar"),
+                         name_of_driver);
 
 }  // namespace
 }  // namespace seawall::drivers

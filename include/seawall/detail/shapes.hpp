@@ -99,10 +99,12 @@ template <class Returned>
 constexpr void require_finished_work() {
     static_assert(!awaitable_like<Returned>,
                   "the function returns an awaitable, whose work would run unguarded: use seawall::async_call or "
-                  "seawall::async_try_call from <seawall/asio.hpp>, and co_await all work inside the function");
+                  "seawall::async_try_call from <seawall/asio.hpp>, and co_await all work inside the function. "
+                  "Without Asio, use seawall::async_pipeline from <seawall/async.hpp>");
     static_assert(!future_like<Returned> || awaitable_like<Returned>,
                   "the function returns a future, whose work would run unguarded: call get() inside the function, and "
-                  "use seawall::thread_pool::call to leave at the timeout, or use seawall::async_call");
+                  "use seawall::thread_pool::call to leave at the timeout, or use seawall::async_pipeline from "
+                  "<seawall/async.hpp>");
     if constexpr (expected_like<Returned>) {
         if constexpr (!std::is_void_v<typename Returned::value_type>) {
             require_finished_work<typename Returned::value_type>();
