@@ -104,6 +104,30 @@ private:
     std::weak_ptr<detail::callback_call> call_;
 };
 
+namespace detail {
+
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+// These compilers destroy twice the members of a lambda or an aggregate that is written inside a co_await expression.
+template <class Result>
+struct [[nodiscard]] call_from_temporaries : awaitable_call<Result> {
+    awaitable_call<Result>& operator co_await() & { return *this; }
+    [[deprecated(
+        "GCC before 13 destroys a lambda's captures, and options in braces, twice inside a co_await "
+        "expression: name the call first, and co_await that")]] awaitable_call<Result> operator co_await() && {
+        return std::move(*this);
+    }
+};
+
+template <class Result, class... Arguments>
+using awaitable_for = std::conditional_t<(std::is_trivially_destructible_v<Arguments> && ...), awaitable_call<Result>,
+                                         call_from_temporaries<Result>>;
+#else
+template <class Result, class... Arguments>
+using awaitable_for = awaitable_call<Result>;
+#endif
+
+}  // namespace detail
+
 // A pipeline, and the loop on which its calls run. Thread-safe. It is a handle, and calls outlive it safely.
 //
 // `function` takes (attempt&, completion<Returned>), starts one attempt, and must not block. The attempt is valid until
@@ -135,15 +159,16 @@ public:
     }
 
     // The coroutine resumes where a handler would run, unless the call has ended before it is awaited.
-    template <class Returned, class Function, class Classifier = detail::no_classifier>
-    awaitable_call<detail::result_for<Returned>> awaitable(const call_options& options, Function function,
-                                                           Classifier classifier = {}) const {
+    template <class Returned, class Options = call_options, class Function, class Classifier = detail::no_classifier>
+    detail::awaitable_for<detail::result_for<Returned>, Options, Function, Classifier> awaitable(
+        Options&& options, Function&& function, Classifier&& classifier = {}) const {
         awaitable_call<detail::result_for<Returned>> awaited;
         auto resume = [shared = awaited.shared_](detail::result_for<Returned> ended) { shared->set(std::move(ended)); };
-        const auto call = make_call<Returned>(options, std::move(function), std::move(resume), std::move(classifier));
+        const auto call = make_call<Returned>(std::forward<Options>(options), std::forward<Function>(function),
+                                              std::move(resume), std::forward<Classifier>(classifier));
         awaited.call_ = call;
         call->begin(true);
-        return awaited;
+        return {std::move(awaited)};
     }
 
     [[nodiscard]] const pipeline& guards() const { return guards_; }

@@ -68,6 +68,11 @@ bool attempt_control::claim() {
     return !std::exchange(claimed_, true);
 }
 
+bool attempt_control::cancelled() {
+    const std::scoped_lock lock{mutex_};
+    return cancelled_;
+}
+
 // Once the attempt is claimed nobody else touches the hook.
 void attempt_control::drop_hook() {
     hook_ = nullptr;
@@ -78,7 +83,12 @@ reporter::reporter(std::shared_ptr<callback_call> call, std::shared_ptr<run> rep
 
 reporter::~reporter() {
     if (!call_) return;
-    fail(std::make_exception_ptr(std::runtime_error{"the attempt's `done` was destroyed without being called"}));
+    // Many clients cancel a request by dropping its callback. That is no mistake to tell the caller of.
+    if (!control.cancelled()) {
+        fail(std::make_exception_ptr(std::runtime_error{"the attempt's `done` was destroyed without being called"}));
+    } else if (control.claim()) {
+        report();
+    }
 }
 
 void reporter::report() {

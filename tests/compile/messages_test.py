@@ -44,6 +44,22 @@ class Messages(unittest.TestCase):
                 self.assertEqual(built.returncode, 0, built.stderr)
                 self.assertEqual(subprocess.check_output([f"{folder}/example"], text=True, timeout=30), "100\n")
 
+    def test_a_co_await_that_this_gcc_would_miscompile_is_warned_of(self):
+        source = """#include <seawall/async.hpp>
+            #include "engine/task.hpp"
+            seawall::owned_task pay(seawall::async_pipeline bank, std::string who, std::stop_token stop) {
+                auto named = [who](seawall::attempt&, auto) {};
+                (void)co_await bank.awaitable<int>(seawall::idempotent, [who](seawall::attempt&, auto) {});
+                (void)co_await bank.awaitable<int>({.stop = stop}, named);
+                (void)co_await bank.awaitable<int>(seawall::idempotent, named);
+                auto call = bank.awaitable<int>({.stop = stop}, named);
+                (void)co_await call;
+            }"""
+        built = gcc("-fsyntax-only", f"-I{ROOT}/tests", "-xc++", "-", source=source)
+        self.assertEqual(built.returncode, 0, built.stderr)
+        warned = set(re.findall(r"<stdin>:(\d+):\d+: warning: .*name the call first", built.stderr))
+        self.assertEqual(warned, {"5", "6"} if int(gcc("-dumpversion").stdout.split(".")[0]) < 13 else set())
+
     def test_an_old_standard_is_the_first_error(self):
         errors = gcc("-std=c++17", "-fsyntax-only", "-xc++", "-", source="#include <seawall/seawall.hpp>").stderr
         self.assertIn("-std=c++20", re.search(r"error: .*", errors)[0])

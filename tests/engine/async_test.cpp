@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <seawall/async.hpp>
+#include <seawall/inbound.hpp>
 
 #include "core/support.hpp"
 #include "engine/queue_loop.hpp"
@@ -160,6 +161,8 @@ TEST_F(async_calls, a_hook_that_throws_and_holds_done_leaks_nothing) {
     });
     pass(2s);
     EXPECT_EQ(answers.at(0).error().reason, reason::timeout);
+    EXPECT_FALSE(answers.at(0).error().exception);
+    EXPECT_TRUE(answers.at(0).error().sent);
     EXPECT_TRUE(stop.stop_requested());
     EXPECT_EQ(in_flight(), 0);
 }

@@ -28,6 +28,7 @@ public:
     void cancel();
     // True only the first time. No hook begins after it.
     bool claim();
+    [[nodiscard]] bool cancelled();
     void drop_hook();
 
 private:
@@ -130,6 +131,7 @@ private:
 
     void judge(run& untyped) override {
         auto& attempt = static_cast<typed_run&>(untyped);
+        if (!attempt.returned && !attempt.exception) return;  // cancelled, and then dropped
         try {
             if (attempt.exception) std::rethrow_exception(attempt.exception);
             attempt.how =
