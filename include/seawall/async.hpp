@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <coroutine>
 #include <exception>
 #include <functional>
 #include <future>
@@ -74,33 +73,26 @@ private:
 
 // A call that has begun. `co_await` it once, in any coroutine. Destroying it cancels the call, and resumes nobody.
 template <class Result>
-class [[nodiscard]] awaitable_call {
+class [[nodiscard]] awaitable_call : public detail::call_awaiter<Result> {
 public:
     awaitable_call(awaitable_call&&) noexcept = default;
     awaitable_call& operator=(awaitable_call other) noexcept {
-        std::swap(shared_, other.shared_);
+        std::swap(this->shared_, other.shared_);
         std::swap(call_, other.call_);
         return *this;
     }
     ~awaitable_call() {
-        if (!shared_ || shared_->at.exchange(stage::abandoned) == stage::ready) return;
+        if (!this->shared_ || !this->shared_->abandon()) return;
         if (const auto call = call_.lock()) call->cancel();
     }
 
-    [[nodiscard]] bool await_ready() const noexcept { return shared_->at == stage::ready; }
-    bool await_suspend(std::coroutine_handle<> waiter) noexcept {
-        shared_->waiter = waiter;
-        stage expected = stage::pending;
-        return shared_->at.compare_exchange_strong(expected, stage::awaited);
-    }
-    Result await_resume() { return std::move(*shared_->result); }
+    // GCC before 13 copies an awaiter that it is given by reference.
+    detail::call_awaiter<Result> operator co_await() const { return detail::call_awaiter<Result>{this->shared_}; }
 
 private:
     friend class async_pipeline;
-    using stage = typename detail::awaited_result<Result>::stage;
-    awaitable_call() = default;
+    awaitable_call() : detail::call_awaiter<Result>{std::make_shared<detail::awaited_result<Result>>()} {}
 
-    std::shared_ptr<detail::awaited_result<Result>> shared_ = std::make_shared<detail::awaited_result<Result>>();
     std::weak_ptr<detail::callback_call> call_;
 };
 
@@ -110,12 +102,12 @@ namespace detail {
 // These compilers destroy twice the members of a lambda or an aggregate that is written inside a co_await expression.
 template <class Result>
 struct [[nodiscard]] call_from_temporaries : awaitable_call<Result> {
-    awaitable_call<Result>& operator co_await() & { return *this; }
-    [[deprecated(
-        "GCC before 13 destroys a lambda's captures, and options in braces, twice inside a co_await "
-        "expression: name the call first, and co_await that")]] awaitable_call<Result> operator co_await() && {
-        return std::move(*this);
-    }
+    call_awaiter<Result> operator co_await() const& { return call_awaiter<Result>{this->shared_}; }
+    // clang-format off
+    [[deprecated("GCC before 13 destroys a lambda's captures, and options in braces, twice inside a co_await "
+                 "expression: name the call first, and co_await that")]]
+    call_awaiter<Result> operator co_await() && { return call_awaiter<Result>{this->shared_}; }
+    // clang-format on
 };
 
 template <class Result, class... Arguments>

@@ -237,6 +237,43 @@ TEST_F(async_calls, deadlines_pass_into_a_call_and_out_of_its_function_but_not_t
     EXPECT_THAT(given, testing::ElementsAre(300ms, 300ms, unhurried));
 }
 
+TEST_F(async_calls, a_call_keeps_the_deadline_of_the_permit_that_it_began_under) {
+    const inbound door{"door", {}, {.clock = &clock}};
+    {
+        const auto admitted = door.admit({.deadline = clock.now() + 300ms});
+        async_pipeline{bank, loop.hooks()}.start<int>(idempotent, keep, record);
+    }
+    pass(299ms);
+    EXPECT_TRUE(answers.empty());
+    pass(1ms);
+    EXPECT_EQ(answers.at(0).error().reason, reason::timeout);
+}
+
+TEST_F(async_calls, attempts_are_traced_and_the_trace_ends_with_the_last_of_them) {
+    struct recorder final : call_observer {
+        explicit recorder(std::vector<std::string>& into) : log{into} {}
+        ~recorder() override { log.emplace_back("gone"); }
+        std::string_view attempt_started(int, std::string_view, instant) noexcept override { return "span"; }
+        void attempt_ended(int, attempt_ending how, instant) noexcept override { log.emplace_back(name_of(how)); }
+        void guard_acted(const event&) noexcept override {}
+        void call_ended(std::optional<reason>, instant) noexcept override { log.emplace_back("answered"); }
+        std::vector<std::string>& log;
+    };
+    std::vector<std::string> log;
+    const tracer trace = [&](std::string_view, std::string_view parent, instant) {
+        log.emplace_back(parent);
+        return std::make_unique<recorder>(log);
+    };
+    bank = pipeline{"bank", {}, {.clock = &clock, .tracer = trace}};
+    begin({.traceparent = "parent"}, [&](attempt& current, const completion<int>& done) {
+        log.emplace_back(current.traceparent());
+        started.push_back(done);
+    });
+    pass(1h);
+    started.at(0)(7);
+    EXPECT_THAT(log, testing::ElementsAre("parent", "span", "answered", "timeout", "gone"));
+}
+
 TEST_F(async_calls, a_chain_of_calls_that_end_at_once_does_not_grow_the_stack) {
     const int_starter at_once = [](attempt&, const completion<int>& done) { done(1); };
     for (const async_pipeline& calls : {async_pipeline{bank}, async_pipeline{bank, loop.hooks()}}) {

@@ -168,9 +168,32 @@ struct awaited_result {
         if (at.exchange(stage::ready) == stage::awaited) waiter.resume();
     }
 
+    // False if the call had ended.
+    bool abandon() { return at.exchange(stage::abandoned) != stage::ready; }
+
     std::atomic<stage> at{stage::pending};
     std::coroutine_handle<> waiter;
     std::optional<Result> result;
+};
+
+template <class Result>
+class call_awaiter {
+public:
+    explicit call_awaiter(std::shared_ptr<awaited_result<Result>> shared) : shared_{std::move(shared)} {}
+
+    [[nodiscard]] bool await_ready() const noexcept { return shared_->at == stage::ready; }
+    bool await_suspend(std::coroutine_handle<> waiter) noexcept {
+        shared_->waiter = waiter;
+        stage expected = stage::pending;
+        return shared_->at.compare_exchange_strong(expected, stage::awaited);
+    }
+    Result await_resume() { return std::move(*shared_->result); }
+
+protected:
+    std::shared_ptr<awaited_result<Result>> shared_;
+
+private:
+    using stage = typename awaited_result<Result>::stage;
 };
 
 }  // namespace detail
