@@ -51,6 +51,7 @@ inline void heed_pushback(const grpc::ClientContext& context, outcome& how) {
 
 inline void judge_grpc_reply(const grpc::ClientContext& context, grpc_reply& reply) {
     reply.outcome = judge_grpc_status(reply.status.error_code());
+    reply.outcome.status = reply.status.error_code();
     if (reply.outcome.retry) heed_pushback(context, reply.outcome);
 }
 

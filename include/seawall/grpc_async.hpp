@@ -13,6 +13,8 @@ namespace seawall {
 // Attempts may overlap, so each has a response of its own.
 template <class Response>
 struct grpc_answer : grpc_reply {
+    using seawall_judges_as = grpc_reply;  // so that a pipeline's classifier need not name every response
+
     Response response{};
 };
 

@@ -173,6 +173,13 @@ TEST_F(grpc_callbacks, the_deadline_becomes_the_clients_own) {
     EXPECT_EQ(begin({.timeout = 50ms}).get().error().returned<answer>()->status.error_code(), grpc::DEADLINE_EXCEEDED);
 }
 
+TEST_F(grpc_callbacks, a_pipelines_classifier_for_replies_judges_every_answer) {
+    const auto not_found = [](const grpc_reply& reply) { return reply.status.error_code() == grpc::NOT_FOUND; };
+    bank = pipeline{"bank", {}, {.classifier = fails_if(not_found)}};
+    service.code = grpc::NOT_FOUND;
+    EXPECT_FALSE(begin({}).get());
+}
+
 TEST_F(grpc_callbacks, a_stop_cancels_the_call) {
     EXPECT_EQ(begin({.stop = service.on_call.get_token()}).get().error().reason, reason::cancelled);
     EXPECT_TRUE(slots_come_back());
