@@ -47,6 +47,9 @@ struct judging {
     template <class Returned>
     static outcome returned(const Returned& value, const classifier& shared) {
         if (const auto* rule = rule_for(key_of<Returned>, shared)) return (*rule)(std::addressof(value));
+        if constexpr (requires { typename Returned::seawall_judges_as; }) {
+            return returned<typename Returned::seawall_judges_as>(value, shared);
+        }
         const outcome by_type = detail::classify_by_type(value);
         if constexpr (wraps_value<Returned>) {
             if (by_type.verdict == verdict::success) return returned(*value, shared);
