@@ -1,6 +1,6 @@
 """Gathers every C++ block of the given pages into one translation unit: extract_samples.py OUTPUT PAGE...
 
-docs/architecture.md says how to write a block.
+CONTRIBUTING.md says how to write a block.
 """
 
 import re

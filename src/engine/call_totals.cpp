@@ -1,8 +1,8 @@
-#include "engine/call_meter.hpp"
-
+// Starts a pipeline's meter, and reads its totals.
 #include <functional>
 #include <mutex>
 
+#include "engine/call_meter.hpp"
 #include "engine/pipeline_state.hpp"
 
 namespace seawall::detail {
