@@ -54,7 +54,7 @@ public:
         if (reporter_) reporter_->fail(std::move(exception));
     }
     void fail(std::error_code error) const {
-        if (reporter_) reporter_->fail(std::make_exception_ptr(std::system_error{error}), error);
+        if (reporter_) reporter_->fail(error ? std::make_exception_ptr(std::system_error{error}) : nullptr, error);
     }
 
     // How to stop the attempt, once it has timed out, lost or been cancelled. The attempt must still report.

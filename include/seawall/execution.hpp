@@ -47,6 +47,7 @@ struct step {
     seawall::reason reason = seawall::reason::failed;
     bool sent = false;     // some attempt may have taken effect: ask `may_repeat` before a fallback
     bool retried = false;  // an outer layer must not retry
+    int status = 0;        // the outcome's, of `attempt`
     std::optional<duration> retry_after{};
 };
 

@@ -38,7 +38,8 @@ struct adaptive_timeout_options {
 
 struct timeout_options {
     duration attempt = std::chrono::seconds{60};
-    duration total = std::chrono::seconds{60};  // waits and retries included
+    // Waits and retries included. Unless it is given, it leaves room for one whole attempt.
+    duration total = attempt > std::chrono::seconds{60} ? attempt : std::chrono::seconds{60};
     adaptive_timeout_options adaptive{};
 
     bool operator==(const timeout_options&) const = default;

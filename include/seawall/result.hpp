@@ -33,6 +33,7 @@ struct failure {
     std::error_code error{};
     std::exception_ptr exception{};
     std::any payload{};  // read it through `returned`
+    int status = 0;      // its outcome's, such as 503, if that failed the call
 
     std::shared_ptr<detail::call_meter> meter{};  // not part of the API: where a watched pipeline counts fallbacks
 

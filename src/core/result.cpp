@@ -9,6 +9,7 @@ namespace seawall {
 std::string failure::message() const {
     std::string text{name_of(reason)};
     if (attempts > 1) text += " after " + std::to_string(attempts) + " attempts";
+    if (status > 0) text += ": status " + std::to_string(status);
     if (exception) return text + ": " + detail::text_of(exception);
     if (error) return text + ": " + error.message();
     return text;

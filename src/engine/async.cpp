@@ -97,7 +97,8 @@ void reporter::report() {
 
 void reporter::fail(std::exception_ptr exception, std::error_code error) {
     if (!control.claim()) return;
-    if (!exception) exception = std::make_exception_ptr(std::runtime_error{"`done.fail` was given no exception"});
+    if (!exception)
+        exception = std::make_exception_ptr(std::runtime_error{"`done.fail` was given no exception or error"});
     attempt->exception = std::move(exception);
     attempt->error = error;
     report();

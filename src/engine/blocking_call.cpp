@@ -137,6 +137,7 @@ failure blocking_call::why() const {
             .attempts = execution_->attempts(),
             .retry_after = end.retry_after,
             .exception = exception_,
+            .status = end.status,
             .meter = std::move(meter)};
 }
 

@@ -111,6 +111,7 @@ step execution::ending() const {
             .reason = failed_for_,
             .sent = sends_ > 0,
             .retried = retried_,
+            .status = ending_ == step::action::fail ? last_.status : 0,
             .retry_after = last_.retry_after};
 }
 

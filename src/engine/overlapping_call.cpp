@@ -147,6 +147,7 @@ failure overlapping_call::why() const {
             .retry_after = end.retry_after,
             .error = last ? last->error : std::error_code{},
             .exception = last ? last->exception : nullptr,
+            .status = end.status,
             .meter = guards_.state_->shared_meter()};
 }
 

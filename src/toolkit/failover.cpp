@@ -18,6 +18,7 @@ bool detail::may_fail_over(std::optional<failure>& so_far, const failure& latest
             all.error = so_far->error;
             all.exception = so_far->exception;
             all.payload = so_far->payload;
+            all.status = so_far->status;
         }
         all.sent |= so_far->sent;
         all.retried |= so_far->retried || (so_far->attempts > 0 && latest.attempts > 0);

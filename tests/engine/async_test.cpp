@@ -58,6 +58,7 @@ TEST_F(async_calls, the_pipelines_classifier_judges_them) {
     begin();
     ASSERT_EQ(answers.size(), 3);
     EXPECT_EQ(*answers[0].error().returned<int>(), 500);
+    EXPECT_EQ(complaint(), "failed: status 500");
     EXPECT_EQ(answers[1].error().attempts, 1);
     EXPECT_THAT(answers[2].error().message(), testing::HasSubstr("does not take `int`"));
     EXPECT_TRUE(started.empty());
@@ -151,7 +152,8 @@ TEST_F(async_calls, a_failure_carries_its_code_and_an_empty_one_still_fails) {
     started.at(2).fail(std::exception_ptr{});
     loop.run();
     EXPECT_EQ(answers.at(0).error().error, broken);
-    EXPECT_FALSE(answers.at(1) || answers.at(2));
+    EXPECT_EQ(answers.at(1).error().message(), "failed: `done.fail` was given no exception or error");
+    EXPECT_EQ(answers.at(2).error().message(), answers.at(1).error().message());
 }
 
 TEST_F(async_calls, a_stop_runs_the_hook_once_and_a_later_hook_at_once) {

@@ -53,6 +53,28 @@ TEST_F(told_once, the_classifier_judges_a_call_that_names_none) {
     EXPECT_EQ(bank.status().counters.delivered, 1);
 }
 
+TEST_F(told_once, a_failure_has_the_status_of_its_last_attempt) {
+    const pipeline bank = make(by_status);
+    EXPECT_EQ(bank.try_call(idempotent, busy).error().message(), "failed after 3 attempts: status 503");
+
+    int attempts = 0;
+    const auto then_throws = [&] { return ++attempts == 1 ? busy() : thrower(); };
+    EXPECT_EQ(bank.try_call(idempotent, then_throws).error().status, 0);
+
+    const pipeline backup = make(by_status, {.breaker = {.failures = 1}});
+    ASSERT_FALSE(backup.try_call(busy));
+    const auto both = failover{{make(by_status), backup}}.try_call(idempotent, [](std::size_t) { return busy(); });
+    EXPECT_EQ(both.error().reason, reason::breaker_open);
+    EXPECT_EQ(both.error().status, 503);
+}
+
+TEST_F(told_once, a_long_attempt_timeout_is_not_cut_short_by_the_default_total) {
+    const auto time_given = [](attempt& current) { return current.remaining(); };
+    EXPECT_EQ(make({}, {.timeout = {.attempt = 10min}}).call(time_given), 10min);
+    EXPECT_EQ(make({}, {.timeout = {.attempt = 10min, .total = 1min}}).call(time_given), 1min);
+    EXPECT_EQ(timeout_options{.attempt = 2s}.total, timeout_options{}.total);
+}
+
 TEST_F(told_once, the_calls_own_classifier_wins_for_what_it_takes) {
     const auto harmless = [](const std::exception&) { return outcome::bad_request(); };
     const auto lenient = [](const http_answer&) { return good; };
