@@ -37,38 +37,36 @@ protected:
     const bulkhead::origin ann = numbered(1);
 };
 
-TEST_F(visitor_records, a_visit_ends_with_a_refusal_or_a_long_pause) {
+TEST_F(visitor_records, a_visit_begins_when_it_is_served_and_ends_only_with_a_long_pause) {
     table.note(ann, asked, second(0));
     EXPECT_FALSE(is_visiting(ann, 0));
     table.note(ann, served, second(0));
     EXPECT_TRUE(is_visiting(ann, 60));
     EXPECT_FALSE(is_visiting(ann, 61));
-    table.note(ann, turned_away, second(5));
-    EXPECT_FALSE(is_visiting(ann, 5));
+    table.note(ann, asked, second(5));
+    EXPECT_TRUE(is_visiting(ann, 5));
 }
 
-TEST_F(visitor_records, a_visit_lasts_five_minutes_of_overload) {
+TEST_F(visitor_records, after_five_minutes_of_overload_a_visit_goes_on_as_a_new_one) {
     for (int at = 8000; at <= 8600; at += 10) table.note(ann, served_calmly, second(at));
     for (int at = 8610; at < 8900; at += 10) table.note(ann, served, second(at));
-    EXPECT_TRUE(is_visiting(ann, 8899));
-    EXPECT_FALSE(is_visiting(ann, 8900));
+    EXPECT_EQ(status(ann, 8899).seconds_left, 1);
+    EXPECT_EQ(status(ann, 8900).seconds_left, 300);
+    EXPECT_TRUE(is_visiting(ann, 8900));
 }
 
-TEST_F(visitor_records, a_caller_that_goes_straight_on_after_refusals_is_no_visitor_but_one_that_reloads_is) {
-    const bulkhead::origin browser = numbered(2);
-    for (const bulkhead::origin& each : {ann, browser}) table.note(each, served, second(0));
-    for (int turn = 1; turn <= 4; ++turn) {
-        table.note(ann, turned_away, second(turn));
-        table.note(browser, turned_away, second(4 * turn));
-    }
-    for (const bulkhead::origin& each : {ann, browser}) table.note(each, served, second(20));
-    EXPECT_TRUE(status(ann, 20).over_share);
-    EXPECT_TRUE(is_visiting(browser, 20));
+TEST_F(visitor_records, calls_count_against_the_share_by_their_weight_and_are_forgotten_in_time) {
+    table.note(ann, served, second(0));
+    table.note(ann, asked, second(1), 99);
+    EXPECT_TRUE(is_visiting(ann, 1));
+    table.note(ann, asked, second(2));
+    EXPECT_TRUE(status(ann, 2).over_share);
+    EXPECT_TRUE(is_visiting(ann, 40));
 }
 
 TEST_F(visitor_records, tens_of_thousands_are_kept_and_a_flood_of_refusals_displaces_none) {
     for (int number = 0; number < 40'000; ++number) table.note(numbered(number), served, second(0));
-    for (int number = 40'000; number < 240'000; ++number) table.note(numbered(number), turned_away, second(1));
+    for (int number = 40'000; number < 240'000; ++number) table.note(numbered(number), asked, second(1));
     EXPECT_GT(visiting_among(0, 40'000), 39'900);
     EXPECT_LT(visiting_among(40'000, 40'000), 5);
 }

@@ -22,7 +22,7 @@ double log_uniform(double low, double high, random_source& random) {
     return low * std::pow(high / low, random.unit());
 }
 
-// Three times the capacity, in visits of six requests.
+// Three times the capacity, in visits of six requests, beside a few callers who each call about once a second.
 crowd random_crowd(std::uint64_t seed, double highest_capacity) {
     random_source random{random_source{seed}.next()};
     crowd made{.seed = seed};
@@ -39,7 +39,8 @@ crowd random_crowd(std::uint64_t seed, double highest_capacity) {
     before.load = 0.4;
     before.begins = 0;
     before.ends = visitors.begins;
-    made.streams = {visitors, before};
+    const int quiet_callers = std::max(4, static_cast<int>(0.05 * made.capacity()));
+    made.streams = {visitors, before, {.load = 0.05, .pages = {1}, .addresses = quiet_callers, .begins = 0}};
     const double one_visit = 6 * visitors.think + 3 * made.patience;
     made.counted_from = visitors.begins + made.patience + one_visit;
     made.counted_until = made.counted_from + std::max(15.0, 2 * one_visit);
@@ -58,15 +59,20 @@ std::string describe(const crowd& given) {
 }
 
 // SEAWALL_CROWDS=300 plays that many, and larger ones too.
-TEST(visits, in_random_crowds_most_of_the_capacity_goes_into_visits_that_finish) {
+TEST(visits, in_random_crowds_the_capacity_goes_to_visits_that_finish_and_to_quiet_callers) {
     const char* wanted = std::getenv("SEAWALL_CROWDS");
     const int count = wanted != nullptr ? std::stoi(wanted) : 8;
     double sum = 0;
     double worst = 1;
     int low = 0;
+    double quiet_sum = 0;
+    double quiet_worst = 1;
     for (int seed = 1; seed <= count; ++seed) {
         const crowd given = random_crowd(seed, wanted != nullptr ? 1000 : 60);
-        const tally got = play(given)[0];
+        const std::vector<tally> all = play(given);
+        const tally& got = all[0];
+        quiet_sum += all[2].finished_share();
+        quiet_worst = std::min(quiet_worst, all[2].finished_share());
         sum += got.useful;
         worst = std::min(worst, got.useful);
         if (got.useful >= 0.8) continue;
@@ -74,6 +80,8 @@ TEST(visits, in_random_crowds_most_of_the_capacity_goes_into_visits_that_finish)
         std::cout << describe(given) << ": " << got.useful << " of " << got.answered << " answered\n";
     }
     std::cout << "mean " << sum / count << ", worst " << worst << "; " << low << " of " << count << " are under 0.8\n";
+    std::cout << "quiet callers: mean " << quiet_sum / count << ", worst " << quiet_worst << '\n';
+    EXPECT_GE(quiet_sum / count, 0.98);
     EXPECT_GE(sum / count, 0.85);
     EXPECT_LE(low, count / 8);
 }
@@ -120,6 +128,21 @@ TEST(visits, a_quiet_caller_and_critical_calls_are_served_amid_a_crowd) {
     const std::vector<tally> got = play({.streams = {quiet, critical, {}}});
     EXPECT_GT(got[0].finished_share(), 0.95);
     EXPECT_GT(got[1].finished_share(), 0.99);
+}
+
+TEST(visits, a_quiet_caller_is_served_when_the_crowd_outlasts_its_visit) {
+    const stream quiet{.load = 0.05, .pages = {1}, .addresses = 10, .begins = 0};
+    const crowd given{.streams = {quiet, {}}, .workers = 1, .counted_from = 300, .counted_until = 360, .length = 365};
+    EXPECT_GT(play(given)[0].finished_share(), 0.95);
+}
+
+TEST(visits, callers_who_go_on_after_refusals_share_the_capacity_and_let_a_quiet_one_in) {
+    const stream early{.load = 1, .pages = {1}, .addresses = 50, .begins = 0};
+    const stream late{.load = 1, .pages = {1}, .addresses = 50};
+    const stream quiet{.load = 0.1, .pages = {1}, .addresses = 20, .begins = 20};
+    const std::vector<tally> got = play({.streams = {early, late, quiet}, .counted_from = 30});
+    EXPECT_GT(got[1].finished_share(), got[0].finished_share() * 2 / 3);
+    EXPECT_GT(got[2].finished_share(), 0.95);
 }
 
 TEST(visits, callers_who_each_call_once_still_fill_the_capacity) {

@@ -35,7 +35,6 @@ struct waiter {
     stage at = stage::waiting;
     seawall::reason reason = seawall::reason::bulkhead_full;
     visit_status visit{};
-    bool begins_visit = true;  // if it is served
     std::list<waiter*>::iterator place{};
     std::list<waiter*>::iterator place_in_group{};
 };
@@ -97,6 +96,9 @@ private:
         instant standing_since{};
         bool lost_a_waiter = false;
         std::array<group, 3> groups{};
+        double visitors_part = 0;  // of the latest calls that left it with a slot
+
+        [[nodiscard]] bool mostly_serves_visitors() const { return visitors_part > 0.5; }
     };
     struct holding {
         int slots = 0;
@@ -117,7 +119,7 @@ private:
     [[nodiscard]] int share_of(int whole) const;
     void hold(std::size_t owner, holding change);
     void take_slot(slot_terms& terms);
-    void hand_over(waiter& who);
+    void hand_over(waiter& who, bool begins_visit = true);
     void learn(const bulkhead::sample* sample, int position);
     void publish_limit();
     void watch(const bulkhead::sample& sample, int position, instant now);
@@ -142,7 +144,6 @@ private:
     static waiter* best_in(group& candidates, waiter* best, Better is_better);
     template <class Waiters>
     static waiter* first_that_fits(Waiters&& waiters);
-    [[nodiscard]] bool mostly_serves_visitors() const { return visitors_part_ > 0.5; }
     [[nodiscard]] bool under_pressure(const line& candidates) const;
 
     // The calls in flight. While `held` is set, only the holder of the family's lock may change the count.
@@ -172,8 +173,6 @@ private:
     std::vector<waker> to_wake_;
     visitor_table visitors_;                  // needs no lock
     instant crowded_until_ = instant::min();  // an adaptive limit has lately refused a call
-    double visitors_part_ = 0;                // of the latest calls that left the queue with a slot
-    int visitors_turns_ = 0;                  // in a row
 };
 
 }  // namespace seawall::detail

@@ -7,8 +7,8 @@
 namespace seawall::detail {
 namespace {
 
-// While visitors fill the dependency, one turn in this many is still for somebody else.
-constexpr int others_turn_every = 16;
+// Of the latest turns. The rest are for others, even while visitors could fill the dependency.
+constexpr double largest_visitors_part = 15.0 / 16;
 
 bool caller_has_had_less(const waiter& one, const waiter& other, const fair_shares& shares) {
     return shares.less_served({.caller = one.origin.caller}, {.caller = other.origin.caller});
@@ -54,8 +54,8 @@ waiter* compartment::next_in(line& candidates) {
 
     const fair_shares& shares = adaptive->shares();
     auto& [visitors, shared_visitors, others] = candidates.groups;
-    waiter* other =
-        must_choose || mostly_serves_visitors() ? least_served_in(others, shares) : first_that_fits(others.waiters);
+    waiter* other = must_choose || candidates.mostly_serves_visitors() ? least_served_in(others, shares)
+                                                                       : first_that_fits(others.waiters);
     waiter* visitor = next_visitor(visitors, *adaptive);
     if (waiter* shared = next_visitor(shared_visitors, *adaptive)) {
         // Credentials can be invented, so they put nobody ahead of a caller who has had less.
@@ -64,13 +64,16 @@ waiter* compartment::next_in(line& candidates) {
         if (!yields) visitor = shared;
     }
     if (!visitor || !other) return visitor ? visitor : other;
-    // A visitor goes ahead of newcomers, and not of steady callers who have had less.
-    const bool is_owed = other->visit.over_share && shares.less_served(other->origin, visitor->origin);
-    if (!is_owed && ++visitors_turns_ < others_turn_every) return visitor;
-    visitors_turns_ = 0;
-    // There is no room for the rest of its visit.
-    other->begins_visit = false;
-    return other;
+    // Visitors go ahead of newcomers. Against a steady caller, or as a flood that is not yet over its share, they get
+    // only what is even.
+    const bool floods = visitor->visit.sort == caller_class::visitor && shares.has_had_most(visitor->origin.caller);
+    if ((other->visit.over_share || floods) && shares.less_served(other->origin, visitor->origin)) {
+        // A quiet visitor must not be stuck behind the one that yields.
+        waiter* quietest = least_served_in(visitors, shares);
+        if (!quietest || shares.less_served(other->origin, quietest->origin)) return other;
+        visitor = quietest;
+    }
+    return candidates.visitors_part > largest_visitors_part ? other : visitor;
 }
 
 // The oldest call. If there are more than can be served, the oldest visit, so that those which break have cost least.

@@ -15,6 +15,9 @@ constexpr duration wait_with_fallback = std::chrono::seconds{1};
 constexpr duration long_wait = std::chrono::milliseconds{250};
 // How far apart in the queue the calls of one page are looked for.
 constexpr int page_reach = 32;
+// This many refusals use up a visitor's share. So callers who go on regardless, and have no visit to lose, soon share
+// evenly, while a quiet one that is refused now and then keeps its place.
+constexpr int refusals_in_a_share = 8;
 
 }  // namespace
 
@@ -31,8 +34,7 @@ void compartment::enqueue(waiter& who, instant now) {
     if (has_room(who.terms.owner, who.priority)) return hand_over(who);
     if (may_exceed_limit(who)) {
         // Room for one quick call is not room for a visit.
-        who.begins_visit = root_.latest_ >= root_.crowded_until_;
-        return hand_over(who);
+        return hand_over(who, root_.latest_ >= root_.crowded_until_);
     }
 
     compartment& full = is_full_for(who.priority) || !root_.is_full_for(who.priority) ? *this : root_;
@@ -115,13 +117,13 @@ void compartment::note_leaver(const waiter& who) {
         who.behind->adaptive_->note_leaver(who.origin.kind, stayed, root_.latest_);
 }
 
-void compartment::hand_over(waiter& who) {
+void compartment::hand_over(waiter& who, bool begins_visit) {
     SEAWALL_ASSERT(who.at == waiter::stage::waiting);
     take_slot(who.terms);
     who.at = waiter::stage::granted;
     if (adaptive_ || root_.adaptive_) {
         using enum visitor_table::event;
-        root_.visitors_.note(who.origin, who.begins_visit ? served : asked, root_.latest_);
+        root_.visitors_.note(who.origin, begins_visit ? served : asked, root_.latest_);
     }
     if (limiting()) adaptive_->note_grant(who.origin, root_.latest_);
     if (&root_ != this && root_.limiting()) root_.adaptive_->note_grant(who.origin, root_.latest_);
@@ -181,7 +183,8 @@ void compartment::turn_away(waiter& who, reason why) {
     line& left = root_.lines_[static_cast<std::size_t>(who.priority)];
     if (who.behind->adaptive_ && why != reason::cancelled) {
         root_.crowded_until_ = root_.latest_ + overload_memory;
-        root_.visitors_.note(who.origin, visitor_table::event::turned_away, root_.latest_);
+        const int weight = who.behind->adaptive_->visitors_share() / refusals_in_a_share;
+        root_.visitors_.note(who.origin, visitor_table::event::asked, root_.latest_, weight);
     }
     // One caller who leaves a queue that has only just formed says nothing about load.
     if (why == reason::cancelled && root_.latest_ - left.standing_since < standing_queue) return;
@@ -200,8 +203,9 @@ bool compartment::is_stale(const waiter& who) const {
     const auto critical = std::ssize(lines_[static_cast<std::size_t>(priority::critical)].waiters);
     if (who.terms.critical && (critical <= 4 || 2 * critical <= waiting_)) return false;
     using enum adaptive_limit::outlook;
+    const line& own = lines_[static_cast<std::size_t>(who.priority)];
     const auto outlook = who.visit.sort != caller_class::other ? goes_first
-                         : mostly_serves_visitors()            ? behind_visitors
+                         : own.mostly_serves_visitors()        ? behind_visitors
                                                                : even;
     const auto useful = who.behind->adaptive_->useful_wait(who.origin.kind, outlook, who.behind->waiting_, latest_);
     return useful && latest_ - who.since > *useful;
@@ -222,13 +226,13 @@ void compartment::shed_stale_waiters() {
 }
 
 void compartment::serve(waiter& who) {
-    visitors_part_ += ((who.visit.sort == caller_class::other ? 0 : 1) - visitors_part_) / 64;
-    const std::list<waiter*>& all = lines_[static_cast<std::size_t>(who.priority)].waiters;
+    line& own = lines_[static_cast<std::size_t>(who.priority)];
+    own.visitors_part += ((who.visit.sort == caller_class::other ? 0 : 1) - own.visitors_part) / 64;
+    const std::list<waiter*>& all = own.waiters;
     const auto next = std::next(who.place);
     unlink(who);
     who.home->hand_over(who);
-    if (!who.behind->adaptive_ || who.visit.sort != caller_class::other || who.visit.over_share || !who.begins_visit)
-        return;
+    if (!who.behind->adaptive_ || who.visit.sort != caller_class::other || who.visit.over_share) return;
 
     // The rest of its page came at about the same time, and is let in with it.
     const visit_status now_visiting = visitors_.status_of(who.origin, who.behind->adaptive_->visitors_share(), latest_);

@@ -37,6 +37,11 @@ public:
         return usage(key(one)) * usage(kind_key(one)) < 0.6F * usage(key(other)) * usage(kind_key(other));
     }
 
+    // More than all other callers together.
+    [[nodiscard]] bool has_had_most(std::uint32_t caller) const {
+        return 2 * usage(caller_key({.caller = caller})) > total_;
+    }
+
     // The kind that has had the most.
     [[nodiscard]] std::uint32_t heaviest_kind() const { return heaviest_.kind; }
 

@@ -7,7 +7,7 @@ namespace {
 
 // In seconds.
 constexpr std::uint32_t longest_pause = 60;
-constexpr std::uint32_t longest_visit = 300;
+constexpr std::uint32_t longest_visit = 300;  // then it goes on as a new one
 constexpr std::uint32_t calls_halve_every = 32;
 constexpr std::uint32_t visit_clock_wraps = 1U << 13;
 
@@ -48,7 +48,8 @@ struct visitor_table::record {
         if (idle == 0) return *this;
         if (idle > longest_pause) return {key, second};
         const std::uint32_t halvings = (seen % calls_halve_every + idle) / calls_halve_every;
-        return {key, second, calls >> halvings, time_left - std::min(time_left, idle)};
+        const std::uint32_t renewal = time_left <= idle ? longest_visit : 0;
+        return {key, second, calls >> halvings, time_left == 0 ? 0 : time_left + renewal - idle};
     }
 };
 
@@ -56,12 +57,12 @@ std::span<visitor_table::cell> visitor_table::table::bucket(std::uint32_t key) {
     return std::span{cells}.subspan((key >> 8) * ways & (cells.size() - 1), ways);
 }
 
-void visitor_table::note(const origin& call, event what, instant now) {
+void visitor_table::note(const origin& call, event what, instant now, int weight) {
     if (call.caller == 0 && call.credential == 0) return;
     const std::uint32_t second = visit_clock(now);
     // Credentials matter only once their caller is over its share, so most callers need one cell.
-    if (update(call.caller | 1, what, second) > smallest_share / 2 && call.credential != 0)
-        update(key_with_credential(call) | 1, what, second);
+    if (update(call.caller | 1, what, second, weight) > smallest_share / 2 && call.credential != 0)
+        update(key_with_credential(call) | 1, what, second, weight);
 }
 
 visit_status visitor_table::status_of(const origin& call, int share, instant now) const {
@@ -85,7 +86,7 @@ visitor_table::record visitor_table::find(std::uint32_t key, std::uint32_t secon
 }
 
 // Gives the recent calls of that key.
-int visitor_table::update(std::uint32_t key, event what, std::uint32_t second) {
+int visitor_table::update(std::uint32_t key, event what, std::uint32_t second, int weight) {
     table& in_use = *current_.load(std::memory_order_acquire);
     const std::span<cell> bucket = in_use.bucket(key);
     cell* place = bucket.data();
@@ -97,20 +98,13 @@ int visitor_table::update(std::uint32_t key, event what, std::uint32_t second) {
         place = &each;
         before = found;
     }
-    const bool served = what == event::served || what == event::served_calmly;
+    const bool served = what != event::asked;
     // Those who are not served take no room, however many they are.
     if (before.key != key && !served) return 0;
 
     record after = before.key == key ? before.aged_to(second) : record{key, second};
-    after.calls = std::min(after.calls + 1, record::most_calls);
+    after.calls = std::min(after.calls + static_cast<std::uint32_t>(weight), record::most_calls);
     if (what == event::served_calmly || (served && after.time_left == 0)) after.time_left = longest_visit;
-    if (what == event::turned_away) {
-        // One who goes straight on after a refusal has no visit to lose. It is soon over its share, and shares evenly.
-        const std::uint32_t idle = before.idle_at(second);
-        if (after.time_left == 0 && idle >= 1 && idle <= 2 && after.calls <= largest_share)
-            after.calls += largest_share / 4;
-        after.time_left = 0;
-    }
     // A busy caller's record seldom changes, so threads do not fight over it.
     if (after.pack() != before.pack()) place->store(after.pack(), std::memory_order_relaxed);
     if (before.key != key && before.idle_at(second) <= longest_pause && in_use.cells.size() < most_cells) {

@@ -33,13 +33,13 @@ public:
         asked,          // only counts the call
         served,         // counts it, and begins a visit unless one is under way
         served_calmly,  // likewise, and the visit's time starts afresh
-        turned_away,    // ends the visit
     };
 
     static constexpr int smallest_share = 24;
     static constexpr int largest_share = 400;
 
-    void note(const origin& call, event what, instant now);
+    // `weight`: how many calls it counts as.
+    void note(const origin& call, event what, instant now, int weight = 1);
     // `share`: how many recent calls one visitor may have had.
     [[nodiscard]] visit_status status_of(const origin& call, int share, instant now) const;
 
@@ -60,7 +60,7 @@ private:
     static constexpr std::size_t most_cells = 131'072;
 
     [[nodiscard]] record find(std::uint32_t key, std::uint32_t second) const;
-    int update(std::uint32_t key, event what, std::uint32_t second);
+    int update(std::uint32_t key, event what, std::uint32_t second, int weight);
     void grow(const table& full);
 
     std::unique_ptr<table> owned_ = std::make_unique<table>(table{std::vector<cell>(fewest_cells)});
