@@ -67,11 +67,10 @@ waiter* compartment::next_in(line& candidates) {
     // Visitors go ahead of newcomers. Against a steady caller, or as a flood that is not yet over its share, they get
     // only what is even.
     const bool floods = visitor->visit.sort == caller_class::visitor && shares.has_had_most(visitor->origin.caller);
-    if ((other->visit.over_share || floods) && shares.less_served(other->origin, visitor->origin)) {
-        // A quiet visitor must not be stuck behind the one that yields.
-        waiter* quietest = least_served_in(visitors, shares);
-        if (!quietest || shares.less_served(other->origin, quietest->origin)) return other;
-        visitor = quietest;
+    if (other->visit.over_share || floods) {
+        // A quiet visitor must not be stuck behind one that yields.
+        if (waiter* quietest = least_served_in(visitors, shares)) visitor = quietest;
+        if (shares.less_served(other->origin, visitor->origin)) return other;
     }
     return candidates.visitors_part > largest_visitors_part ? other : visitor;
 }
