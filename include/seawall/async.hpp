@@ -57,7 +57,8 @@ public:
         if (reporter_) reporter_->fail(std::make_exception_ptr(std::system_error{error}), error);
     }
 
-    // How to stop the attempt, once it has timed out, lost or been cancelled. The attempt must still report.
+    // How to stop the attempt, once it has timed out, lost or been cancelled, or its function has thrown.
+    // Unless it has thrown, the attempt must still report.
     // `hook` replaces any earlier one, and runs once at most: on the loop, or here if the time has already come.
     void on_cancel(std::function<void()> hook) const {
         if (reporter_) reporter_->control.on_cancel(std::move(hook));

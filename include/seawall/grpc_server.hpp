@@ -19,15 +19,24 @@
 namespace seawall {
 namespace detail {
 
+// The bare address in "ipv4:10.0.0.7:41002", "ipv6:[::1]:41002" or "ipv6:%5B::1%5D:41002", which a limit by `ip` and
+// `trusted_proxies` can read. The port would make each connection another caller.
+inline std::string_view address_of_grpc_peer(std::string_view peer) {
+    peer = peer.substr(0, peer.rfind(':'));
+    if (peer.starts_with("ipv4:")) return peer.substr(5);
+    if (peer.starts_with("ipv6:[")) return peer.substr(6, peer.size() - 7);
+    if (peer.starts_with("ipv6:%5B")) return peer.substr(8, peer.size() - 11);
+    return peer;
+}
+
 // Fills in what the context knows. `peer` keeps the text of `caller`.
 inline void describe_grpc_request(inbound_request& request, const grpc::ServerContextBase& context, std::string& peer,
                                   const time_source& clock) {
     if (const auto now = std::chrono::system_clock::now(); context.deadline() < now + longest_duration)
         request.deadline = std::min(request.deadline, clock.now() + (context.deadline() - now));
     if (request.caller.empty()) {
-        // Such as "ipv4:10.0.0.7:41002". The port would make each connection another caller.
         peer = context.peer();
-        request.caller = std::string_view{peer}.substr(0, peer.rfind(':'));
+        request.caller = address_of_grpc_peer(peer);
     }
     if (request.header) return;
     request.header = [&context](std::string_view name) -> std::string_view {
@@ -124,8 +133,13 @@ grpc::ServerUnaryReactor* serve_grpc(const inbound& guard, grpc::CallbackServerC
     guard.async_admit(request, [call, &context, handler = std::move(handler)](permit decided) mutable {
         if (!decided) return call->finish(detail::grpc_refusal(decided, context));
         call->permit_ = std::move(decided);
+        // A call that nobody can finish any more would keep its place for good, and the server from shutting down.
+        const auto on_drop = [call](grpc_server_call* /*dropped*/) {
+            call->finish({grpc::INTERNAL, "the handler dropped the call without finishing it"});
+        };
+        const std::shared_ptr<grpc_server_call> lent{call.get(), on_drop};
         try {
-            call->permit_.run([&] { handler(call); });
+            call->permit_.run([&] { handler(lent); });
         } catch (...) {
             call->finish({grpc::UNKNOWN, "the handler threw an exception"});
         }

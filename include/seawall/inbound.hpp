@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -24,6 +25,22 @@ namespace detail {
 struct inbound_state;
 class inbound_entry;
 class permit_receiver;
+
+// A std::function that gives a view. That would also take a function that gives a string, and view its remains.
+template <class View, class Argument>
+class view_function : public std::function<View(Argument)> {
+public:
+    view_function() = default;
+    view_function(std::nullptr_t) {}
+
+    template <class Function>
+        requires(!std::is_same_v<Function, view_function> && std::is_invocable_r_v<View, Function&, Argument>)
+    view_function(Function function) : std::function<View(Argument)>{std::move(function)} {
+        static_assert(std::is_trivially_destructible_v<std::invoke_result_t<Function&, Argument>>,
+                      "this function returns a string, which would be gone before the guard reads it: return a "
+                      "std::string_view of text that outlives the call to admit");
+    }
+};
 }  // namespace detail
 
 // What a server knows of one request. Its views need last only until `admit` or `async_admit` returns.
@@ -39,14 +56,14 @@ struct inbound_request {
     std::stop_token stop{};  // its caller has left
     std::int64_t cost = 1;   // under each limit
     // Gives a header's value, or nothing. The guard asks for Seawall-Timeout-Ms, and a limit's `key` may ask for more.
-    std::function<std::string_view(std::string_view name)> header{};
+    detail::view_function<std::string_view, std::string_view> header{};
 };
 
 struct inbound_limit {
     std::string name{};
     limiter_options options{};
     // Such as `&inbound_request::caller`. It gives none for a request that is exempt. Without it, all share one quota.
-    std::function<std::optional<std::string_view>(const inbound_request&)> key{};
+    detail::view_function<std::optional<std::string_view>, const inbound_request&> key{};
     bool observe = false;                    // count whom it would refuse, and refuse nobody
     std::shared_ptr<rate_limiter> shared{};  // in place of `options`: a limiter that other guards may charge too
 };

@@ -52,7 +52,7 @@ public:
 
     alarm_id set_alarm(instant at, std::function<void()> ring) override {
         const std::scoped_lock lock{mutex_};
-        if (free_threads_ == 0) add_thread();
+        keep_a_thread_free();
         // Most alarms are cancelled, and later than the one being slept for, so they cost the threads nothing.
         if (at < sleeping_until_) changed_.notify_all();
         return alarms_.add(at, std::move(ring));
@@ -67,9 +67,17 @@ public:
     void sleep(instant until, const std::shared_ptr<detail::wakeup>& early) override { early->await(until); }
 
 private:
-    void add_thread() {
-        std::thread{[this] { ring_alarms(); }}.detach();
+    void keep_a_thread_free() {
+        if (free_threads_ > 0) return;
+        try {
+            std::thread{[this] { ring_alarms(); }}.detach();
+        } catch (const std::system_error&) {
+            // With no thread to be had, alarms wait for one that is busy.
+            if (!has_threads_) throw;
+            return;
+        }
         ++free_threads_;
+        has_threads_ = true;
     }
 
     // An alarm runs users' stop callbacks, which may block. So another thread is always left to watch the time.
@@ -80,11 +88,8 @@ private:
                 const instant until = sleeping_until_ = alarms_.earliest();
                 changed_.wait_until(lock, until);
             }
-            try {
-                if (--free_threads_ == 0) add_thread();
-            } catch (const std::system_error&) {
-                // With no thread to be had, later alarms wait for this one.
-            }
+            --free_threads_;
+            keep_a_thread_free();
             alarms_.ring_earliest(lock);
             if (free_threads_ >= kept_threads) return;
             ++free_threads_;
@@ -98,9 +103,10 @@ private:
     detail::alarm_list alarms_;
     instant sleeping_until_ = never;
     int free_threads_ = 0;  // not ringing an alarm
+    bool has_threads_ = false;
     // The parent's alarms would stop, in the child, the calls of threads that are not there.
     detail::after_fork in_child_{[this] {
-        detail::start_afresh(mutex_, changed_, free_threads_);
+        detail::start_afresh(mutex_, changed_, free_threads_, has_threads_);
         alarms_.forget_all();
     }};
 };

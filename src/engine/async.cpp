@@ -74,6 +74,10 @@ bool attempt_control::cancelled() {
 }
 
 // Once the attempt is claimed nobody else touches the hook.
+void attempt_control::run_hook() {
+    run_cancel_hook(hook_);
+}
+
 void attempt_control::drop_hook() {
     hook_ = nullptr;
 }
@@ -103,6 +107,13 @@ void reporter::fail(std::exception_ptr exception, std::error_code error) {
     report();
 }
 
+void reporter::fail_to_start(std::exception_ptr exception) {
+    if (!control.claim()) return;
+    attempt->exception = std::move(exception);
+    control.run_hook();
+    report();
+}
+
 callback_call::callback_call(pipeline guards, const call_options& call, std::shared_ptr<const event_loop> loop)
     : overlapping_call{std::move(guards), call}, loop_{std::move(loop)} {}
 
@@ -123,7 +134,9 @@ void callback_call::launch(const std::shared_ptr<run>& attempt) {
             perform(*attempt, done);
         } catch (...) {
             if (!std::current_exception()) throw;
-            done->fail(std::current_exception());
+            // Whoever holds a copy of `done` may have sent the request, whatever the exception says.
+            if (done.use_count() > 1) ++attempt->shared->sent;
+            done->fail_to_start(std::current_exception());
         }
     }
     finish_reported();

@@ -13,6 +13,8 @@ overlapping_call::overlapping_call(pipeline guards, const call_options& call, st
       outer_{outer && !outer->over ? std::move(outer) : inherit_from_thread()},
       stop_{call.stop},
       execution_{guards_, call, guards_.clock().now(), *this, outer_traceparent()} {
+    // From now, because the outer attempt may end, and be retried, while this call is queued or in flight.
+    if (outer_ && !idempotent_) ++outer_->sent;
     if (!outer_ || outer_->deadline == never) return;
     time_source& clock = guards_.clock();
     execution_.shorten(&clock == &outer_->clock ? outer_->deadline
@@ -69,8 +71,6 @@ void overlapping_call::start(const step& order) {
     const bool alone = std::ranges::all_of(runs_, [](const auto& other) { return other->finished || other->aborted; });
     // At once, because the outer attempt may time out before this call fails.
     if (order.attempt > 1 && alone) mark_retrying(true);
-    // Likewise: it may end while this call is in flight.
-    if (order.attempt == 1 && outer_ && !idempotent_) ++outer_->sent;
     // The call's result will now come from a later attempt.
     std::erase_if(runs_, [](const auto& other) { return other->finished; });
 
@@ -116,7 +116,7 @@ void overlapping_call::conclude() {
     if (std::exchange(concluded_, true)) return;
     const step end = execution_.ending();
     mark_retrying(!delivered() && end.retried);
-    if (outer_ && !idempotent_ && !runs_.empty() && !end.sent) --outer_->sent;
+    if (outer_ && !idempotent_ && !end.sent) --outer_->sent;
 }
 
 void overlapping_call::mark_retrying(bool retrying) {

@@ -6,11 +6,13 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/server_callback_handlers.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <gtest/gtest.h>
 
 #include <seawall/grpc_async.hpp>
+#include <seawall/grpc_server.hpp>
 
 #include "core/support.hpp"
 #include "net/eventually.hpp"
@@ -50,12 +52,32 @@ struct scripted_service final : grpc::CallbackGenericService {
     std::stop_source on_call;
 };
 
+// One unary method, declared as generated code does it, whose handler forgets to finish.
+struct forgetful_service final : grpc::Service {
+    forgetful_service() {
+        namespace internal = grpc::internal;
+        AddMethod(new internal::RpcServiceMethod{"/shop/Place", internal::RpcMethod::NORMAL_RPC, nullptr});
+        const auto place = [this](grpc::CallbackServerContext* context, const grpc::ByteBuffer*, grpc::ByteBuffer*) {
+            return serve_grpc(guard, *context, {}, [](const std::shared_ptr<grpc_server_call>&) {});
+        };
+        MarkMethodCallback(0, new internal::CallbackUnaryHandler<grpc::ByteBuffer, grpc::ByteBuffer>{place});
+    }
+
+    std::promise<std::string> caller;
+    inbound_limit by_caller{"by-caller", {.rate = {9, 1s}}, [this](const inbound_request& request) {
+                                caller.set_value(std::string{request.caller});
+                                return request.caller;
+                            }};
+    inbound guard{"shop", {.limits = {by_caller}}};
+};
+
 struct grpc_calls : testing::Test {
     grpc_calls() {
         int port = 0;
         server = grpc::ServerBuilder{}
                      .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
                      .RegisterCallbackGenericService(&service)
+                     .RegisterService(&shop)
                      .BuildAndStart();
         grpc::ChannelArguments arguments;
         arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -63,12 +85,12 @@ struct grpc_calls : testing::Test {
                                                grpc::InsecureChannelCredentials(), arguments));
     }
 
-    grpc::Status ask(grpc::ClientContext& context) {
+    grpc::Status ask(grpc::ClientContext& context, const std::string& method = "/bank/Balance") {
         const grpc::Slice text{std::string{"hello"}};
         const grpc::ByteBuffer request{&text, 1};
         grpc::ByteBuffer response;
         const auto done = std::make_shared<std::promise<grpc::Status>>();
-        stub->UnaryCall(&context, "/bank/Balance", {}, &request, &response,
+        stub->UnaryCall(&context, method, {}, &request, &response,
                         [done](const grpc::Status& status) { done->set_value(status); });
         return done->get_future().get();
     }
@@ -82,6 +104,7 @@ struct grpc_calls : testing::Test {
     manual_clock clock;
     pipeline bank{"bank", {.timeout = {.attempt = 1h, .total = 2h}}, {.clock = &clock}};
     scripted_service service;
+    forgetful_service shop;
     std::unique_ptr<grpc::Server> server;
     std::optional<grpc::GenericStub> stub;
 };
@@ -130,6 +153,21 @@ TEST_F(grpc_calls, the_deadline_becomes_the_clients_own) {
 
 TEST_F(grpc_calls, a_stop_cancels_the_call) {
     EXPECT_EQ(call({.stop = service.on_call.get_token()}).error().reason, reason::cancelled);
+}
+
+TEST_F(grpc_calls, a_served_call_that_is_dropped_is_answered_and_gives_its_place_back) {
+    grpc::ClientContext context;
+    EXPECT_EQ(ask(context, "/shop/Place").error_code(), grpc::INTERNAL);
+    EXPECT_EQ(shop.guard.status().bulkhead.in_flight, 0);
+}
+
+TEST_F(grpc_calls, the_caller_of_a_served_call_is_a_bare_address) {
+    grpc::ClientContext context;
+    ask(context, "/shop/Place");
+    EXPECT_EQ(shop.caller.get_future().get(), "127.0.0.1");
+    EXPECT_EQ(detail::address_of_grpc_peer("ipv6:[2001:db8::7]:41002"), "2001:db8::7");
+    EXPECT_EQ(detail::address_of_grpc_peer("ipv6:%5B2001:db8::7%5D:41002"), "2001:db8::7");
+    EXPECT_EQ(detail::address_of_grpc_peer("unix:/run/shop"), "unix");
 }
 
 struct grpc_callbacks : grpc_calls {

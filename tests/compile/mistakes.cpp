@@ -10,6 +10,7 @@
 #include <seawall/asio.hpp>
 #include <seawall/async.hpp>
 #include <seawall/failover.hpp>
+#include <seawall/inbound.hpp>
 #include <seawall/thread_pool.hpp>
 #include <seawall/work_queue.hpp>
 
@@ -134,4 +135,16 @@ void ignored_overloads(const seawall::pipeline& bank, const seawall::thread_pool
               overloaded{thrown, [](const auto& text) { return outcome{.retry = text.empty()}; }});
     bank.call({}, make<int>, overloaded{number, [](const auto& error) { return outcome{.retry = !error.what()}; }});
     bank.call({}, make<std::runtime_error>, [](const std::runtime_error&) { return outcome{}; });
+}
+
+void dangling_views(seawall::inbound_request& request, seawall::inbound_limit& limit, const std::string& kept) {
+    // error: only: would be gone before the guard reads it
+    request.header = [](std::string_view name) { return std::string{name}; };
+    // error: only: would be gone before the guard reads it
+    limit.key = [](const seawall::inbound_request& asked) { return std::optional{std::string{asked.caller}}; };
+
+    // These are sound.
+    request.header = [&](std::string_view) -> const std::string& { return kept; };
+    limit.key = &seawall::inbound_request::caller;
+    limit.key = nullptr;
 }

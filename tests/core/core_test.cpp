@@ -1,9 +1,12 @@
+#include <pthread.h>
+
 #include <atomic>
 #include <cmath>
 #include <future>
 
 #include <gtest/gtest.h>
 
+#include "core/forked.hpp"
 #include "core/rolling_counts.hpp"
 #include "core/siphash.hpp"
 #include "core/support.hpp"
@@ -74,6 +77,41 @@ TEST(steady_time, rings_an_early_alarm_set_after_a_late_one) {
     steady_time().set_alarm(steady_time().now() + 1ms, [rang] { rang->set_value(); });
     EXPECT_EQ(rang->get_future().wait_for(60s), std::future_status::ready);
     steady_time().cancel_alarm(late);
+}
+
+// No stack of this size can be mapped.
+bool forbid_new_threads() {
+    pthread_attr_t huge;
+    pthread_attr_init(&huge);
+    pthread_attr_setstacksize(&huge, std::size_t{1} << 60);
+    pthread_setattr_default_np(&huge);
+    try {
+        std::thread{[] {}}.join();
+        return false;
+    } catch (const std::system_error&) {
+        return true;
+    }
+}
+
+TEST(steady_time, with_no_thread_to_be_had_an_alarm_waits_for_a_busy_one) {
+    if (!can_fork) GTEST_SKIP();
+    EXPECT_TRUE(holds_in_child([] {
+        steady_time().set_alarm(steady_time().now() + 1h, [] {});
+        if (!forbid_new_threads()) return false;
+        // They outlive the alarms, since the child ends without destroying them.
+        static std::promise<void> busy;
+        static std::promise<void> let_go;
+        static std::promise<void> rang;
+        steady_time().set_alarm(instant{}, [] {
+            busy.set_value();
+            let_go.get_future().wait();
+        });
+        busy.get_future().wait();
+        [&]() noexcept { steady_time().set_alarm(instant{}, [] { rang.set_value(); }); }();
+        let_go.set_value();
+        rang.get_future().wait();
+        return true;
+    }));
 }
 
 TEST(options, faults_are_refused_by_name) {

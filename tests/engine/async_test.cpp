@@ -144,6 +144,45 @@ TEST_F(async_calls, a_function_that_throws_fails_with_its_own_exception) {
     EXPECT_EQ(answers.at(0).error().attempts, 2);
 }
 
+TEST_F(async_calls, a_function_that_throws_after_it_started_a_payment_stops_it_and_is_not_retried) {
+    const std::system_error refused{std::make_error_code(std::errc::connection_refused)};
+    const classifier nothing_left{[](const std::exception&) { return outcome::not_sent(); }};
+    bank = pipeline{"bank", {.retry = {.attempts = 2}}, {.clock = &clock, .classifier = nothing_left}};
+    begin({}, [&](attempt& current, const completion<int>& done) {
+        keep(current, done);
+        throw std::system_error{refused};
+    });
+    pass(1s);
+    EXPECT_EQ(started.size(), 1);
+    EXPECT_THAT(cancelled, testing::ElementsAre(1));
+    EXPECT_TRUE(answers.at(0).error().sent);
+
+    begin({}, [&](attempt&, const completion<int>&) { throw std::system_error{refused}; });
+    pass(1s);
+    EXPECT_EQ(answers.at(1).error().attempts, 2);
+}
+
+TEST_F(async_calls, a_nested_payment_that_has_yet_to_start_keeps_the_outer_call_from_a_retry) {
+    const pipeline checkout{"checkout", {.retry = {.attempts = 2}}, {.clock = &clock}};
+    const auto ended = checkout.try_call([&] {
+        async_pipeline{bank, loop.hooks()}.start<int>({}, keep, record);
+        return outcome::not_sent();
+    });
+    loop.run();
+    EXPECT_EQ(started.size(), 1);
+    EXPECT_TRUE(ended.error().sent);
+}
+
+TEST_F(async_calls, a_nested_payment_that_never_started_leaves_the_outer_call_its_retry) {
+    const pipeline checkout{"checkout", {.retry = {.attempts = 2}}, {.clock = &clock}};
+    const auto ended = checkout.try_call([&] {
+        begin({.deadline = clock.now()});
+        return outcome::not_sent();
+    });
+    EXPECT_TRUE(started.empty());
+    EXPECT_EQ(ended.error().attempts, 2);
+}
+
 TEST_F(async_calls, a_failure_carries_its_code_and_an_empty_one_still_fails) {
     for (int calls = 0; calls < 3; ++calls) begin({});
     started.at(0).fail(broken);

@@ -213,6 +213,31 @@ TEST_F(inbound_guard, a_store_decides_the_limits) {
     store->wake();
 }
 
+TEST_F(inbound_guard, a_store_may_have_its_answer_before_ask_returns) {
+    struct quick_store final : quota_store {
+        struct decided final : question {
+            explicit decided(int& count) : polls{count} {}
+            quota poll(instant /*now*/) override {
+                ++polls;
+                return {.admitted = true};
+            }
+            int& polls;
+        };
+        std::unique_ptr<question> ask(std::span<const charge> /*charges*/, instant /*now*/, waker_source& wakers,
+                                      instant /*deadline*/) override {
+            wakers.make_waker()();
+            return std::make_unique<decided>(polls);
+        }
+        int polls = 0;
+    };
+    for (const bool observe : {false, true}) {
+        const auto store = std::make_shared<quick_store>();
+        const inbound_limit limit{.name = "all", .options = {.rate = {9, 1s}}, .observe = observe};
+        EXPECT_EQ(status_of(ask(make({.limits = {limit}, .store = store}))), 200);
+        EXPECT_EQ(store->polls, 1);
+    }
+}
+
 TEST(inbound_threads, every_request_is_answered_once_and_the_limit_holds) {
     const inbound guard{"orders", {.bulkhead = {.concurrent = 2, .wait = 1h}}};
     std::atomic<int> inside{0};

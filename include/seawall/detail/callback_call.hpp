@@ -29,6 +29,8 @@ public:
     // True only the first time. No hook begins after it.
     bool claim();
     [[nodiscard]] bool cancelled();
+    // These are for whoever has claimed it.
+    void run_hook();
     void drop_hook();
 
 private:
@@ -99,6 +101,8 @@ public:
     // For whoever has claimed the attempt, and filled it in. This reporter may be gone when it returns.
     void report();
     void fail(std::exception_ptr exception, std::error_code error = {});
+    // The function has thrown, so whatever it had started is stopped.
+    void fail_to_start(std::exception_ptr exception);
 
     const std::shared_ptr<run> attempt;
     attempt_control& control;

@@ -22,7 +22,7 @@ struct shared_attempt {
     std::atomic<bool> over{false};  // the attempt has ended, so later calls inherit nothing
 
     std::atomic<int> retrying{0};  // inner calls that have retried and not succeeded
-    std::atomic<int> sent{0};      // inner calls that are not idempotent, and may have taken effect
+    std::atomic<int> sent{0};      // inner calls that are not idempotent, and may have taken effect, or may yet
 };
 
 }  // namespace seawall::detail

@@ -32,13 +32,16 @@ public:
         } else {
             local_.emplace(std::span{&charge_, 1}, clock_.now(), &wakers, deadline_).only_observe();
         }
-        look();
+        take_looks();
     }
 
 private:
     // As in inbound_entry: the first thread to ask for a look takes them all, and after the decision there are none.
     void look() {
-        if (looks_wanted_++ > 0) return;
+        if (looks_wanted_++ == 0) take_looks();
+    }
+
+    void take_looks() {
         do {
             if (alarm_) clock_.cancel_alarm(*alarm_);
             const quota answer = remote_ ? remote_->poll(clock_.now()) : local_->poll(clock_.now());
@@ -62,7 +65,7 @@ private:
     const std::string key_;
     const charge charge_;
 
-    std::atomic<int> looks_wanted_{0};
+    std::atomic<int> looks_wanted_{1};  // the first is for `start`: a store may wake it before `ask` returns
     std::optional<quota_request> local_;
     std::unique_ptr<quota_store::question> remote_;
     std::optional<time_source::alarm_id> alarm_;
