@@ -35,7 +35,7 @@ public:
 
     template <class Function>
         requires(!std::is_same_v<Function, view_function> && std::is_invocable_r_v<View, Function&, Argument>)
-    view_function(Function function) : std::function<View(Argument)>{std::move(function)} {
+    view_function(Function given) : std::function<View(Argument)>{std::move(given)} {
         static_assert(std::is_trivially_destructible_v<std::invoke_result_t<Function&, Argument>>,
                       "this function returns a string, which would be gone before the guard reads it: return a "
                       "std::string_view of text that outlives the call to admit");
