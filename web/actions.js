@@ -11,7 +11,7 @@ const actions = {
   reload: () => ({
     label: "Reload policy",
     question: "Read the policy file again?",
-    effect: "Connections and the state of the guards are kept. If the file is bad, the old policy goes on.",
+    effect: "Connections and the state of the guards are kept. If the file is invalid, the old policy stays in use.",
     path: ["reload"],
     body: {},
   }),
@@ -60,7 +60,7 @@ const actions = {
   "canary retry": (name) => ({
     label: "Try again",
     question: `Try the canary ${name} again?`,
-    effect: "It gets its first share of callers again, and is compared afresh.",
+    effect: "It gets its first share of callers again, and the comparison starts over.",
     path: ["dependencies", name, "canary"],
     body: { action: "retry" },
   }),
@@ -88,7 +88,7 @@ const actions = {
   "queue drop": (name, id) => ({
     label: "Drop",
     question: `Drop ${id}?`,
-    effect: "It is deleted for good, and will never be delivered.",
+    effect: "It is deleted permanently, and will never be delivered.",
     path: ["queues", name, "messages", id, "drop"],
     body: {},
   }),
@@ -102,7 +102,7 @@ const actions = {
   "queue pause": (name) => ({
     label: "Pause",
     question: `Pause the queue ${name}?`,
-    effect: "It goes on accepting messages, and delivers none until you resume it, even after a restart.",
+    effect: "It keeps accepting messages, and delivers none until you resume it, even after a restart.",
     path: ["queues", name, "pause"],
     body: {},
   }),
@@ -116,7 +116,7 @@ const actions = {
   "queue retry": (name, id) => ({
     label: id === "--all" ? "Retry all" : "Retry",
     question: id === "--all" ? `Retry every quarantined message of ${name}?` : `Retry ${id}?`,
-    effect: "What is retried is sent again. If an earlier try was in fact carried out, it may be carried out twice.",
+    effect: "Retried messages are sent again. If an earlier attempt did take effect, it may take effect twice.",
     path: id === "--all" ? ["queues", name, "retry"] : ["queues", name, "messages", id, "retry"],
     body: {},
   }),

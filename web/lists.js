@@ -40,5 +40,5 @@ export function listSection(title, kind, parts, rowFor, first) {
 /** @param {boolean} findsAny */
 export function filterBox(findsAny) {
   const input = h("input", { id: "filter", type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", autocomplete: "off" });
-  return h("div.filter", { role: "search", "data-key": "filter" }, input, !findsAny && h("span.quiet", {}, "Nothing has that in its name."));
+  return h("div.filter", { role: "search", "data-key": "filter" }, input, !findsAny && h("span.quiet", {}, "No name matches the filter."));
 }

@@ -74,7 +74,7 @@ function concerns(status) {
     "article.concern.healthy",
     {},
     h("h2", {}, sign("healthy"), "All is well"),
-    h("p.quiet", {}, "Nothing is cut off, no route is failing, and nothing is held by hand."),
+    h("p.quiet", {}, "No breaker is open, no route is failing, and no manual override is active."),
   );
   return h("section.concerns", { "aria-label": "What needs attention", tabindex: "-1" }, status.concerns.length > 0 ? status.concerns.map(concernCard) : calm);
 }

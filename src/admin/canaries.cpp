@@ -24,9 +24,11 @@ boost::json::object side_json(const route::side_status& side) {
 }
 
 void add_side_metrics(telemetry::exposition& out, const telemetry::labels& about, const route::side_status& side) {
-    out.counter("canary_calls_total", "Calls on one side of a canary's trial.", about, side.calls);
-    out.counter("canary_failures_total", "Those that failed, or needed a retry.", about, side.failures);
-    out.counter("canary_slow_calls_total", "Those that were slow by the main side's standard.", about, side.slow);
+    out.counter("canary_calls_total", "Calls to the canary or to the main version, while they are compared.", about,
+                side.calls);
+    out.counter("canary_failures_total", "Compared calls that failed, or needed a retry.", about, side.failures);
+    out.counter("canary_slow_calls_total", "Compared calls that were slow, relative to the main version.", about,
+                side.slow);
     if (side.p90)
         out.gauge("canary_p90_seconds", "The 90th percentile of recent good calls.", about,
                   detail::in_seconds(*side.p90));

@@ -19,7 +19,7 @@ std::string breaker_activity(const breaker_status& breaker) {
         return fmt::format("{}{}",
                            probing
                                ? "Its breaker is half open: the next call that succeeds closes it."
-                               : "Its breaker is open, so calls are refused at once, but for a few probes a second.",
+                               : "Its breaker is open, so calls are refused at once, except for a few probes a second.",
                            breaker.cut_off.empty() ? "" : " Cut off: " + first_few(breaker.cut_off) + '.');
     }
     if (probing) return "Its breaker is half open: a probe is finding out whether it is back.";
@@ -29,19 +29,19 @@ std::string breaker_activity(const breaker_status& breaker) {
 }
 
 concern forced_breaker(const std::string& name, bool open) {
-    concern found{.advice = "It stays so until the breaker is released.", .commands = {{"breaker", "release", name}}};
+    concern found{.advice = "Release the breaker to return to normal.", .commands = {{"breaker", "release", name}}};
     if (open) {
         found.level = health::failing;
-        found.what = name + " is cut off by hand";
+        found.what = name + " has its breaker forced open";
         found.doing = "Its breaker is forced open: every call is refused, and no probe is sent.";
         found.explains = {cause::breaker, cause::fallback};
-        found.several = {"dependencies are cut off by hand", "Their breakers are forced open: every call is refused.",
-                         "Each stays so until its breaker is released."};
+        found.several = {"dependencies have their breakers forced open", "Every call to them is refused.",
+                         "Release each breaker to return to normal."};
     } else {
-        found.what = name + " has its breaker held closed";
+        found.what = name + " has its breaker forced closed";
         found.doing = "Every call goes through, however many fail.";
-        found.several = {"dependencies have their breakers held closed", "Every call goes through, however many fail.",
-                         "Each stays so until its breaker is released."};
+        found.several = {"dependencies have their breakers forced closed",
+                         "Every call goes through, however many fail.", "Release each breaker to return to normal."};
     }
     return found;
 }
@@ -68,16 +68,15 @@ std::optional<concern> about_breaker(const std::string& name, const breaker_stat
         return failing_dependency(
             name, fmt::format("No call succeeds. So far its breaker has cut off {}.", first_few(breaker.cut_off)));
     }
-    return concern{
-        .level = std::max(health::degraded, health_by_share(seen.last_ten.bad(), seen.last_ten.judged())),
-        .what = fmt::format("{} is failing for {}", name, first_few(breaker.cut_off)),
-        .doing = "Its breaker refuses those calls at once, but for a few probes a second. It refuses no others.",
-        .advice = "Fix those calls in " + name + ". One success lets them through again.",
-        .commands = {{"breaker", "close", name}},
-        .explains = {cause::breaker, cause::errors, cause::silence, cause::fallback},
-        .several = {"dependencies are failing for some kinds of call",
-                    "Their breakers refuse those calls at once, but for a few probes a second.",
-                    "Open each to see which calls. One success lets them through again."}};
+    return concern{.level = std::max(health::degraded, health_by_share(seen.last_ten.bad(), seen.last_ten.judged())),
+                   .what = fmt::format("{} is failing for {}", name, first_few(breaker.cut_off)),
+                   .doing = "Its breaker refuses only those calls, except for a few probes a second.",
+                   .advice = "Fix those calls in " + name + ". One success lets them through again.",
+                   .commands = {{"breaker", "close", name}},
+                   .explains = {cause::breaker, cause::errors, cause::silence, cause::fallback},
+                   .several = {"dependencies are failing for some kinds of call",
+                               "Their breakers refuse only those calls, except for a few probes a second.",
+                               "Open each to see which calls. One success lets them through again."}};
 }
 
 concern overloaded_dependency(const std::string& name, const bulkhead_status& bulkhead, double shed, health level) {
@@ -116,11 +115,11 @@ std::optional<concern> about_calls(const std::string& name, const pipeline_statu
                                                : "It has no breaker.",
                              budget_spent ? "The retry budget is spent, so failures are not retried."
                                           : "Failures are retried where the policy allows and it is safe."),
-        .advice = fmt::format("Fix {}. To spare it meanwhile, {}.", name,
+        .advice = fmt::format("Fix {}. To reduce its load meanwhile, {}.", name,
                               breaker.forced ? "release the breaker" : "force the breaker open"),
         .commands = {{"breaker", breaker.forced ? "release" : "open", name}},
         .explains = {time_out ? cause::silence : cause::errors, cause::fallback},
-        .several = {"dependencies have calls that fail", "It passes their calls on, and retries where that is safe.",
+        .several = {"dependencies have calls that fail", "It forwards their calls, and retries where that is safe.",
                     "Look for what they share, such as a host or the network."}};
 }
 
@@ -171,10 +170,10 @@ std::optional<concern> about_endpoints(const std::string& name, const std::vecto
 std::optional<concern> about_checks(const std::string& name, const upkeep::upkeep_status& upkeep) {
     if (!upkeep.health || !upkeep.health->overruled) return std::nullopt;
     return concern{.what = "No endpoint of " + name + " passes its health check",
-                   .doing = "Calls go to all of them anyway, and the breaker judges by the answers.",
+                   .doing = "Calls go to all of them anyway. The breaker still opens if they fail.",
                    .advice = "The timeline says how the checks fail. If calls succeed, fix the check or its path.",
                    .several = {"dependencies have no endpoint that passes its health check",
-                               "Calls go to all of their endpoints anyway, and the breakers judge by the answers.",
+                               "Calls go to all of their endpoints anyway. The breakers still open if they fail.",
                                "The timeline says how the checks fail."}};
 }
 
@@ -188,10 +187,10 @@ std::optional<concern> about_avoided(const std::string& name, const std::vector<
         .what = fmt::format("{} has {} of {} endpoints doing poorly", name, avoided.size(), endpoints.size()),
         .doing =
             fmt::format("It sends few calls to {}, as the rest are much quicker or fail less.", first_few(avoided)),
-        .advice = "Look for the cause there. An endpoint gets its share back by itself once it is well.",
+        .advice = "Look for the cause there. An endpoint gets its full share again once it recovers.",
         .commands = {{"endpoint", "drain", name, avoided.front()}},
         .several = {"dependencies have endpoints doing poorly", "It sends few calls to those endpoints.",
-                    "Open each to see which. An endpoint gets its share back by itself once it is well."}};
+                    "Open each to see which. An endpoint gets its full share again once it recovers."}};
 }
 
 std::optional<concern> about_serving(const std::string& name, const std::vector<endpoint_status>& endpoints,
@@ -210,7 +209,7 @@ std::optional<concern> about_serving(const std::string& name, const std::vector<
     // With any that is set aside, `about_endpoints` tells of them all.
     if (healthy == std::ssize(endpoints) || std::ranges::any_of(endpoints, is_set_aside)) return std::nullopt;
     return with_what_is_left({.what = fmt::format("{} has {} of {} endpoints healthy", name, healthy, endpoints.size()),
-                              .doing = "It goes on checking them.",
+                              .doing = "It keeps checking them.",
                               .advice = "The timeline says how the checks fail. An endpoint returns when it passes."},
                              endpoints);
 }
@@ -230,9 +229,9 @@ std::optional<concern> about_discovery(const std::string& name, const std::vecto
         .level = std::ranges::any_of(endpoints, &endpoint_status::healthy) ? health::degraded : health::failing,
         .what = fmt::format("Discovery of {} fails: {}", name, upkeep.discovery->fault),
         .doing = endpoints.empty() ? "It has no list, so calls are refused." : "It keeps the last good list.",
-        .advice = "Fix the source. It is asked again and again.",
+        .advice = "Fix the discovery source. Seawall keeps retrying it.",
         .several = {"dependencies cannot be discovered", "Each keeps its last good list, if it has one.",
-                    "Fix the source. The timeline names the fault."}};
+                    "Fix the discovery source. The timeline shows the error."}};
     if (endpoints.empty()) found.explains = {cause::no_endpoint, cause::fallback};
     return found;
 }
@@ -254,7 +253,7 @@ concern over_quota(const std::string& name, duration left) {
         .advice = "Raise the quota, or keep under it: set a `rate`, or lower it.",
         .explains = {cause::load, cause::fallback},
         .several = {"dependencies are over their quotas", "Their calls are held back for as long as they asked.",
-                    "Raise the quotas, or keep under them: set each a `rate`, or lower it."}};
+                    "Raise the quotas, or stay under them: give each a `rate`, or lower it."}};
 }
 
 concern injected_faults(const std::string& name) {
@@ -292,7 +291,7 @@ std::vector<concern> dependency_concerns(const snapshot& taken, std::size_t inde
     } else if (status.breaker.state == breaker_state::closed) {
         std::optional<concern> about = about_calls(name, status, seen);
         if (about && is_only_a_rolled_back_canary(taken, name)) {
-            about->advice = "Fix " + name + ". Its rollback already spares it.";
+            about->advice = "Fix " + name + ". It has been rolled back, so it gets no more calls.";
             about->commands.clear();
         }
         add(std::move(about));

@@ -53,7 +53,7 @@ std::optional<concern> about_destinations(const std::string& name, const proxy::
                           : "Each host has its own guards, so calls to the others go on.",
         .advice =
             all_fail
-                ? "No host that was called lately is answering. Look at what they share, such as DNS or the way out."
+                ? "No recently called host is answering. Check what they share, such as DNS or the outbound network."
                 : "Tell their owners. /api/status lists the worst.",
         .explains = {cause::errors, cause::silence, cause::breaker, cause::load, cause::fallback},
         .at_worst = all_fail ? health::failing : health::degraded};

@@ -137,7 +137,7 @@ std::vector<concern> own_concerns(const snapshot& taken) {
     }
     if (!taken.reloads.problem.empty()) {
         found.push_back({.what = "The new policy was refused",
-                         .doing = "It goes on with the old one. " + taken.reloads.problem,
+                         .doing = "It keeps the old policy. " + taken.reloads.problem,
                          .advice = "Fix the file and reload. A restart would read the file as it is now.",
                          .commands = {{"reload"}}});
     }
@@ -150,7 +150,7 @@ std::vector<concern> own_concerns(const snapshot& taken) {
     }
     if (taken.store && !taken.store->fault.empty()) {
         found.push_back({.what = "The shared store cannot be used",
-                         .doing = "Each sidecar keeps the limits by itself, and so allows the whole rate.",
+                         .doing = "Each sidecar counts rate limits locally, so each allows the full rate.",
                          .advice = "Fix the Redis server: " + config::printable(taken.store->fault)});
     }
     if (const auto& verifier = taken.tokens; verifier && verifier->jwks && !verifier->jwks->fault.empty()) {
@@ -170,8 +170,8 @@ std::vector<concern> own_concerns(const snapshot& taken) {
         found.push_back(
             {.level = *left > std::chrono::seconds{} ? health::degraded : health::failing,
              .what = fmt::format("The certificate for the {} {} {}", each.side, each.name, expiry_text(*left)),
-             .doing = "It goes on offering it. A peer refuses one that has expired.",
-             .advice = "Put a new one in its files, and reload.",
+             .doing = "It still uses this certificate. Peers refuse a certificate that has expired.",
+             .advice = "Replace the certificate's files, and reload.",
              .commands = {{"reload"}}});
     }
     for (const telemetry::output_status& output : taken.outputs) {

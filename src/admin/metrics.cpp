@@ -35,7 +35,7 @@ void add_route(exposition& out, const labels& route, const proxy::request_counts
                     with(route, "class", fmt::format("{}xx", index + 1)), counts.status_classes[index]);
     }
     for (std::size_t index = 0; index < counts.cache_lookups.size(); ++index) {
-        out.counter("cache_lookups_total", "Requests to a route's cache, by what it had.",
+        out.counter("cache_lookups_total", "Requests to a route's cache, by result.",
                     with(route, "result", name_of(static_cast<proxy::cache_result>(index))),
                     counts.cache_lookups[index]);
     }
@@ -81,7 +81,7 @@ void add_upkeep_metrics(exposition& out, const labels& dependency, const upkeep:
         out.counter("replica_restarts_total", "Replicas restarted after a failure.", dependency, run->restarts);
     }
     if (const auto& held = status.quarantine)
-        out.counter("diverted_requests_total", "Requests sent to a dependency's quarantine.", dependency,
+        out.counter("diverted_requests_total", "Poison requests sent to the isolation dependency.", dependency,
                     held->diverted);
 }
 
@@ -100,10 +100,11 @@ void add_pressure(exposition& out, const pressure_status& status) {
 
 void add_identity(exposition& out, const identity::status& status) {
     for (std::size_t index = 0; index < status.tokens.size(); ++index) {
-        out.counter("tokens_total", "Requests on routes with `auth`, by what was found of their token.",
+        out.counter("tokens_total", "Requests on routes with `auth`, by the result of checking their token.",
                     label("result", name_of(static_cast<identity::finding>(index))), status.tokens[index]);
     }
-    out.counter("token_cache_misses_total", "Tokens that had to be verified afresh.", {}, status.cache_misses);
+    out.counter("token_cache_misses_total", "Tokens that were verified, because no result was cached.", {},
+                status.cache_misses);
     out.gauge("identity_keys", "Keys that verify tokens.", {}, status.keys);
     if (!status.jwks) return;
     for (const bool good : {true, false}) {

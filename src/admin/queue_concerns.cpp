@@ -18,7 +18,7 @@ namespace {
 std::string why_stalled(const snapshot& taken, const config::queue_settings& settings, const queue_status& queue,
                         const queue_stall& stall) {
     const breaker_status& breaker = config::find_named(taken.dependencies, settings.to)->status.breaker;
-    if (breaker.forced && breaker.state == breaker_state::open) return settings.to + " is cut off by hand";
+    if (breaker.forced && breaker.state == breaker_state::open) return settings.to + " has its breaker forced open";
     if (!stall.reason.empty()) return stall.reason;
     if (breaker.state != breaker_state::closed) return settings.to + " is failing";
     return settings.to + (queue.in_flight > 0 ? " has not answered" : " is not taking calls");
@@ -47,27 +47,27 @@ std::vector<concern> about_queue(const snapshot& taken, const config::queue_sett
     if (!queue.available) {
         return {{.level = health::failing,
                  .what = "Queue " + name + " cannot use its store",
-                 .doing = "New messages are refused, and the store is tried again and again.",
-                 .advice = "Fix the disk or the Redis server. The timeline names the fault.",
+                 .doing = "New messages are refused. It keeps retrying the store.",
+                 .advice = "Fix the disk or the Redis server. The timeline shows the error.",
                  .explains = {cause::queue},
-                 .several = {"queues cannot use their store",
-                             "New messages are refused, and the store is tried again and again.",
-                             "Fix the disk or the Redis server. The timeline names the fault."}}};
+                 .several = {"queues cannot use their store", "New messages are refused. It keeps retrying the store.",
+                             "Fix the disk or the Redis server. The timeline shows the error."}}};
     }
     std::vector<concern> found;
     const double fill = telemetry::fill_of(queue, settings.options);
     if (fill >= 0.8) {
-        found.push_back({.level = fill >= 1 ? health::failing : health::degraded,
-                         .what = fmt::format("Queue {} is {}% full", name, std::lround(fill * 100)),
-                         .doing = "It keeps what it has accepted, and refuses what does not fit.",
-                         .advice = "Fix " + settings.to + ", or raise the queue's bounds and reload.",
-                         .explains = {cause::queue}});
+        found.push_back(
+            {.level = fill >= 1 ? health::failing : health::degraded,
+             .what = fmt::format("Queue {} is {}% full", name, std::lround(fill * 100)),
+             .doing = "It keeps what it has accepted, and refuses what does not fit.",
+             .advice = "Fix " + settings.to + ", or raise the queue's `max_messages` or `max_bytes`, and reload.",
+             .explains = {cause::queue}});
     }
     if (const auto* stall = config::find_named(taken.stalls, name); stall != nullptr && !queue.paused)
         found.push_back(stalled_queue(taken, settings, queue, stall->status));
     if (queue.paused && queue.credential_refused) {
         found.push_back({.what = fmt::format("Queue {} is paused {}", name, config::printable(*queue.paused)),
-                         .doing = fmt::format("It accepts messages, and goes on once a probe succeeds. Waiting: {}.",
+                         .doing = fmt::format("It accepts messages, and resumes once a probe succeeds. Waiting: {}.",
                                               queue.waiting),
                          .advice = "Fix the credential in " + settings.to + "'s `headers.set`, and reload.",
                          .commands = {{"reload"}}});
@@ -78,14 +78,14 @@ std::vector<concern> about_queue(const snapshot& taken, const config::queue_sett
                          .commands = {{"queue", "resume", name}}});
     }
     if (queue.quarantined > 0) {
-        found.push_back(
-            {.what = fmt::format("Queue {} has {} in quarantine", name, queue.quarantined),
-             .doing = "They are kept, and not sent again unless you say so.",
-             .advice = "See why they failed, fix that, and retry them. A retried write overwrites any "
-                       "later one to its URL, so drop those that are outdated.",
-             .commands = {{"queue", "retry", name, "--all"}},
-             .several = {"queues have messages in quarantine", "They are kept, and not sent again unless you say so.",
-                         "Open each queue to see why they failed, and retry or drop them."}});
+        found.push_back({.what = fmt::format("Queue {} has {} in quarantine", name, queue.quarantined),
+                         .doing = "They are kept, and not sent again until you retry them.",
+                         .advice = "See why they failed, fix that, and retry them. A retried write overwrites any "
+                                   "later one to its URL, so drop those that are outdated.",
+                         .commands = {{"queue", "retry", name, "--all"}},
+                         .several = {"queues have messages in quarantine",
+                                     "They are kept, and not sent again until you retry them.",
+                                     "Open each queue to see why they failed, and retry or drop them."}});
     }
     return found;
 }

@@ -23,7 +23,7 @@ concern silent_dependency(const std::string& name, const bulkhead_status& bulkhe
                     "It waits for each answer until the caller leaves or the timeout ends the call.",
                     "Look for what they share, such as a host or the network."}};
     if (seen.overdue == 0 && seen.last_ten.of(cause::silence) == 0) {
-        found.what = name + " has calls that it has yet to answer";
+        found.what = name + " has not answered some calls yet";
         found.doing =
             "It waits. No call of their kind has been answered so far, so it cannot tell a hang from a long poll.";
         found.advice =
@@ -40,10 +40,11 @@ concern silent_dependency(const std::string& name, const bulkhead_status& bulkhe
 }
 
 concern shared_limit(const snapshot& taken, const history& past, const config::route& route) {
-    concern found{.kind = part::limit,
-                  .doing = "It refuses what is over the rate. The limit has no key, so any caller may be refused.",
-                  .advice = "Raise its rate, or give it a `key`, so that only the caller who floods is refused.",
-                  .explains = {cause::limit}};
+    concern found{
+        .kind = part::limit,
+        .doing = "It refuses what is over the rate. The limit has no key, so any caller may be refused.",
+        .advice = "Raise its rate, or give it a `key`, so that only the caller who sends too much is refused.",
+        .explains = {cause::limit}};
     std::uint64_t most = 0;
     for (const auto& [name, status] : taken.limits) {
         const bool applies = std::ranges::count(route.limits, name) > 0 &&
@@ -69,7 +70,7 @@ route_wording wording_for(cause why) {
         case cause::errors:
         case cause::injected:
             return {"gets errors from {}",
-                    {"routes get errors", "It passes requests on, and retries where that is safe.",
+                    {"routes get errors", "It forwards requests, and retries where that is safe.",
                      "Fix what serves them. The request log says which requests fail."}};
         case cause::silence:
             return {"waits too long for {}",
@@ -77,7 +78,8 @@ route_wording wording_for(cause why) {
                      "Look at the disk or the Redis server."}};
         case cause::load:
             return {"is refused for overload",
-                    {"routes are refused for overload", "It refuses what the dependency, or Seawall, has no room for.",
+                    {"routes are refused for overload",
+                     "It sheds the requests that exceed the dependency's capacity, or its own.",
                      "Add capacity, or send less."}};
         case cause::breaker:
             return {"has been refused by a breaker",
@@ -112,7 +114,7 @@ concern route_concern(const snapshot& taken, const history& past, const config::
                 .name = route.name,
                 .what = fmt::format("Route {} gives its fixed answer, {}", route.name, route.respond->status),
                 .doing = "It calls no dependency.",
-                .advice = "Take the route's `respond` out once the maintenance is over."};
+                .advice = "Remove the route's `respond` once the maintenance is over."};
     }
     if (why == cause::silence && route.queue.empty())
         return silent_dependency(route.to, config::find_named(taken.dependencies, route.to)->status.bulkhead, seen);
@@ -130,7 +132,7 @@ concern route_concern(const snapshot& taken, const history& past, const config::
 concern unrouted_concern(cause why) {
     if (why == cause::load) {
         return {.what = "Seawall has too many connections",
-                .doing = "It turns new ones away.",
+                .doing = "It refuses new connections.",
                 .advice = "Raise `inbound.max_connections` or the limit on open files, or add sidecars."};
     }
     if (why == cause::rejected) {

@@ -82,10 +82,10 @@ std::vector<message> oldest_waiting(const proxy::server& sidecar, const std::str
 // An earlier process cannot say what it was holding by hand, so this one says that it holds nothing.
 void record_start(const proxy::server& sidecar) {
     const bool shares_breakers = sidecar.view().store.has_value();
-    sidecar.journal().record({.kind = "started",
-                              .text = shares_breakers
-                                          ? "started; drained endpoints do not outlast a restart"
-                                          : "started; forced breakers and drained endpoints do not outlast a restart"});
+    sidecar.journal().record(
+        {.kind = "started",
+         .text = shares_breakers ? "started; a restart restores drained endpoints"
+                                 : "started; a restart releases forced breakers and restores drained endpoints"});
 }
 
 }  // namespace

@@ -23,8 +23,8 @@ local_time local_now() {
 
 std::string why_halted(std::string_view what, const std::string& route) {
     return fmt::format(
-        "{} stopped, because the callers of route {} began to suffer; they stay off until their settings "
-        "change, or Seawall is restarted or upgraded",
+        "{} stopped, because route {} became unhealthy; they stay off until their settings change, or Seawall is "
+        "restarted or upgraded",
         what, route);
 }
 

@@ -47,7 +47,7 @@ void add_action(CLI::App& app, const std::string& noun, const char* help, std::i
 
 void add_reload(CLI::App& app) {
     const auto admin = std::make_shared<admin_client>();
-    CLI::App* command = app.add_subcommand("reload", "Make a running sidecar read its file again, and say how it went");
+    CLI::App* command = app.add_subcommand("reload", "Reload the policy of a running sidecar, and report the result");
     admin->add_options(*command);
     command->callback([admin] {
         const auto answer = admin->post("/api/reload");
@@ -57,7 +57,7 @@ void add_reload(CLI::App& app) {
 
 void add_cache(CLI::App& app) {
     const auto admin = std::make_shared<admin_client>();
-    CLI::App* command = app.add_subcommand("cache", "Purge the stored answers of a running sidecar");
+    CLI::App* command = app.add_subcommand("cache", "Purge the cached responses of a running sidecar");
     admin->add_options(*command);
     command->require_subcommand(1);
     command->add_subcommand("purge", "Empty `cache` and `stale`; with a `store`, on every sidecar")->callback([admin] {
@@ -72,10 +72,11 @@ void add_cache(CLI::App& app) {
 void add_actions(CLI::App& app, exit_status& /*status*/) {
     add_reload(app);
     add_cache(app);
-    add_action(app, "breaker", "Force or release a breaker of a running sidecar",
+    add_action(app, "breaker", "Force a circuit breaker open or closed, or release it",
                {{"open", "Refuse every call", R"({"force": "open"})", "forced open until it is released"},
-                {"close", "Pass every call", R"({"force": "closed"})", "forced closed until it is released"},
-                {"release", "Let it judge for itself", R"({"force": "none"})", "judges for itself"}});
+                {"close", "Let every call through", R"({"force": "closed"})", "forced closed until it is released"},
+                {"release", "Let it open and close by itself again", R"({"force": "none"})",
+                 "released; it opens and closes by itself again"}});
     add_action(app, "endpoint", "Drain or restore an endpoint of a running sidecar",
                {{"drain", "Send it no new calls", R"({"drained": true})", "drained until it is restored"},
                 {"restore", "Use it again", R"({"drained": false})", "restored"}});
@@ -85,7 +86,7 @@ void add_actions(CLI::App& app, exit_status& /*status*/) {
          {"retry", "Start again from its first share", R"({"action": "retry"})", "is being tried"}});
     add_action(app, "faults", "Start or stop fault injection in a running sidecar",
                {{"start", "Inject the policy's faults", R"({"enabled": true})", "are being injected"},
-                {"stop", "Inject no more", R"({"enabled": false})", "are not being injected"}});
+                {"stop", "Stop injecting faults", R"({"enabled": false})", "are not being injected"}});
 }
 
 }  // namespace seawall::cli

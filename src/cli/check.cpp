@@ -72,9 +72,9 @@ void add_check(CLI::App& app, exit_status& status) {
     CLI::App* command = app.add_subcommand("check", "Validate policy files, and find what would hurt in an outage");
     command->add_option("FILE", arguments->files, "Policy files, in YAML or JSON; one for each service")->required();
     CLI::Option* json = command->add_flag("--json", arguments->json, "Report as JSON");
-    command->add_flag("--report", arguments->report, "Print the failure-handling record, as Markdown")->excludes(json);
-    command->add_flag("--maturity", arguments->maturity, "Give the evidence and the next step for each maturity level");
-    command->add_flag("--allow-unset", arguments->allow_unset, "Pass over values whose ${VARIABLE} is not set");
+    command->add_flag("--report", arguments->report, "Print a report for a design review, as Markdown")->excludes(json);
+    command->add_flag("--maturity", arguments->maturity, "Explain each maturity level, and how to reach the next");
+    command->add_flag("--allow-unset", arguments->allow_unset, "Skip values whose ${VARIABLE} is not set");
     command->callback([arguments, &status] { status = check_files(*arguments); });
 
     const auto name = std::make_shared<std::string>();

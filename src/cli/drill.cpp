@@ -46,7 +46,7 @@ report::document drill_gates(const drill_arguments& arguments, const config::pol
     options.on_gate = [&](const report::gate& finding, std::size_t done, std::size_t total) {
         arguments.out.show(fmt::format("[{}/{}] {}", done, total, report::to_text(finding)));
     };
-    arguments.out.show(fmt::format("Drilling {} against stand-ins, on temporary ports\n", arguments.file));
+    arguments.out.show(fmt::format("Drilling {} against test servers, on temporary ports\n", arguments.file));
     return drill::run_gates(policy, options);
 }
 
@@ -70,15 +70,16 @@ void add_drill(CLI::App& app, exit_status& status) {
     std::vector<std::string> gate_names;
     for (const auto& gate : drill::gate_definitions()) gate_names.emplace_back(gate.name);
 
-    auto* command = app.add_subcommand("drill", "Prove a policy file's guards against misbehaving stand-ins");
+    auto* command = app.add_subcommand("drill", "Test a policy on the real sidecar, against misbehaving test servers");
     command->add_option("FILE", arguments->file, "The policy file");
-    auto* scenarios = command->add_option("--scenario", arguments->scenarios, "Play this file instead of the gates");
-    auto* gates = command->add_option("--gate", arguments->options.gates, "Run only this gate");
+    auto* scenarios = command->add_option("--scenario", arguments->scenarios,
+                                          "Run this scenario file instead of the built-in checks (gates)");
+    auto* gates = command->add_option("--gate", arguments->options.gates, "Run only this check");
     auto* subjects = command->add_option("--dependency", arguments->options.dependencies, "Drill only this dependency");
     gates->check(CLI::IsMember(gate_names));
     scenarios->excludes(gates, subjects);
     for (auto* repeatable : {scenarios, gates, subjects}) repeatable->allow_extra_args(false);
-    command->add_option("--seed", arguments->options.seed, "Seeds the stand-ins and the load");
+    command->add_option("--seed", arguments->options.seed, "Seed the test servers and the load");
     arguments->out.add_options(*command);
     command->callback([arguments, &status] { status = run_proof([&] { return run_drill(*arguments); }); });
 }

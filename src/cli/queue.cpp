@@ -107,20 +107,20 @@ void add_queue(CLI::App& app, exit_status& /*status*/) {
 
     CLI::App* list = command->add_subcommand("list", "List the queues, or the messages of one");
     CLI::Option* named = list->add_option("QUEUE", given->queue, "The queue's name");
-    list->add_option("--state", given->state, "Instead of the quarantined and the waiting")
+    list->add_option("--state", given->state, "List this state, instead of quarantined and waiting messages")
         ->check(CLI::IsMember({"waiting", "quarantined", "delivered"}))
         ->needs(named);
-    list->add_option("--limit", given->limit, "The most in each state")
+    list->add_option("--limit", given->limit, "The maximum number to list in each state")
         ->check(CLI::Range(1, 1000))
         ->capture_default_str();
-    list->add_option("--skip", given->skip, "Leave out this many of the oldest");
+    list->add_option("--skip", given->skip, "Skip this many of the oldest");
     list->callback([given] { list_queue(*given); });
 
     CLI::App* show = verb("show", "Show one message, without its credentials", [given] {
         return given->admin.get(given->message_path() + (given->body ? "?body=true" : ""));
     });
     add_id(show)->required();
-    show->add_flag("--body", given->body, "With its body and the answer's, which may hold secrets");
+    show->add_flag("--body", given->body, "Also show the request and response bodies, which may hold secrets");
 
     const auto all = std::make_shared<bool>();
     CLI::App* retry = verb("retry", "Deliver a message now, or all that are quarantined", [given, all] {
@@ -129,19 +129,19 @@ void add_queue(CLI::App& app, exit_status& /*status*/) {
     });
     retry->add_flag("--all", *all, "Every quarantined message")->excludes(add_id(retry));
 
-    add_id(verb("drop", "Delete a message for good", [given] {
+    add_id(verb("drop", "Delete a message permanently", [given] {
         return given->admin.post(given->message_path() + "/drop");
     }))->required();
-    verb("move", "Move all messages of a queue that was left behind into one that the policy has",
+    verb("move", "Move all messages from a queue that is no longer in the policy to one that is",
          [given] {
              return given->admin.post(given->path() + "/move",
                                       boost::json::serialize(boost::json::object{{"to", given->to}}));
          })
         ->add_option("TO", given->to, "The queue that will deliver them")
         ->required();
-    verb("pause", "Stop delivering, and go on accepting",
+    verb("pause", "Stop delivering messages, but keep accepting them",
          [given] { return given->admin.post(given->path() + "/pause"); });
-    verb("resume", "Deliver again", [given] { return given->admin.post(given->path() + "/resume"); });
+    verb("resume", "Resume delivery", [given] { return given->admin.post(given->path() + "/resume"); });
 }
 
 }  // namespace seawall::cli

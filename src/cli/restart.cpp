@@ -46,7 +46,7 @@ exit_status restart_and_wait(const restart_arguments& given) {
 void add_restart(CLI::App& app, exit_status& status) {
     const auto given = std::make_shared<restart_arguments>();
     CLI::App* command =
-        app.add_subcommand("restart", "Replace a dependency's replicas one at a time, and wait for that");
+        app.add_subcommand("restart", "Restart a dependency's replicas one at a time, and wait until that is done");
     given->admin.add_options(*command);
     command->add_option("DEPENDENCY", given->dependency, "A dependency that has `run`")->required();
     command->callback([given, &status] { status = restart_and_wait(*given); });

@@ -154,7 +154,8 @@ void add_run(CLI::App& app, exit_status& /*status*/) {
     CLI::App* source = command->add_option_group("Policy")->require_option(1);
     source->add_option("FILE", arguments->file, "The policy file");
     CLI::Option* to =
-        source->add_option("--to", arguments->to, "Guard one dependency, with nothing to tune")->type_name("URL");
+        source->add_option("--to", arguments->to, "Forward to this URL with the default guards, without a policy file")
+            ->type_name("URL");
     command->add_option("--listen", arguments->listen, "With --to: where to listen, instead of 127.0.0.1:8080")
         ->type_name("ADDR")
         ->needs(to);

@@ -39,18 +39,17 @@ void add_simulate(CLI::App& app, exit_status& status) {
     const auto arguments = std::make_shared<simulate_arguments>();
     simulate::options& chosen = arguments->options;
 
-    auto* command = app.add_subcommand("simulate", "Play outages and overloads against a policy, in virtual time");
+    auto* command = app.add_subcommand("simulate", "Simulate outages and overloads against a policy, in virtual time");
     command->add_option("FILE", chosen.files, "The policy file, and those of the services that it calls")->required();
     auto* scenarios = command->add_option("--scenario", chosen.scenarios,
-                                          "A scenario file, or the name of a built-in one; by default all of those");
-    command->add_option("--dependency", chosen.dependency, "What fails in the built-in scenarios");
+                                          "A scenario file or a built-in scenario; by default all built-in ones");
+    command->add_option("--dependency", chosen.dependency, "The dependency that fails in the built-in scenarios");
     auto* rivals = command->add_option("--against", chosen.against, "Compare with this file, instead of no guards");
-    command->add_flag("--alone", chosen.alone, "Compare with nothing")->excludes(rivals);
+    command->add_flag("--alone", chosen.alone, "Make no comparison")->excludes(rivals);
     auto* bounds = command->add_option("--expect", chosen.expect,
                                        "Fail unless this holds, as in verdict=same or availability=99%");
-    auto* logs =
-        command->add_option("--log", chosen.logs, "Build the model from this request log, and suggest timeouts");
-    for (auto* repeatable : {scenarios, rivals, bounds, logs}) repeatable->allow_extra_args(false);
+    command->add_option("--log", chosen.logs, "Build the model from these request logs, and suggest timeouts");
+    for (auto* repeatable : {scenarios, rivals, bounds}) repeatable->allow_extra_args(false);
     command->add_option("--seed", chosen.seed, "The same seed gives the same report");
     command->add_flag("--details", arguments->details, "After the summary, print every figure and the model");
     arguments->out.add_options(*command);

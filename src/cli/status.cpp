@@ -121,8 +121,8 @@ void add_status(CLI::App& app, exit_status& /*status*/) {
     reader->admin.add_options(*command);
     // A frame that is older than this must not pass for the present.
     reader->admin.wait_at_most(std::chrono::seconds{4});
-    command->add_flag("--watch", reader->watching, "Show it again each second, until Ctrl-C");
-    command->add_option("--filter", reader->filter, "List only what has this in its name")->type_name("TEXT");
+    command->add_flag("--watch", reader->watching, "Refresh every second, until Ctrl-C");
+    command->add_option("--filter", reader->filter, "List only names that contain this text")->type_name("TEXT");
     command->add_flag("--all", reader->all_rows, "List every row of a long table");
     command->callback([reader] { reader->watching ? watch_status(*reader) : fmt::print("{}", reader->read()); });
 }

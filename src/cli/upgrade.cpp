@@ -16,7 +16,7 @@ namespace seawall::cli {
 void add_upgrade(CLI::App& app, exit_status& /*status*/) {
     const auto admin = std::make_shared<admin_client>();
     const auto timeout = std::make_shared<std::string>();
-    CLI::App* command = app.add_subcommand("upgrade", "Replace a running sidecar's process, and fail no request");
+    CLI::App* command = app.add_subcommand("upgrade", "Replace a running sidecar's process without failing a request");
     admin->add_options(*command);
     command->add_option("--timeout", *timeout, "How long the new process may take to be ready")
         ->type_name("DURATION")

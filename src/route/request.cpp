@@ -86,7 +86,7 @@ std::optional<problem> request::interpret(const http::peer& from, std::span<cons
     }
     if (is_looping(head.fields)) {
         return problem{.reason = ending::bad_response,
-                       .detail = "the request is going round in a loop",
+                       .detail = "the request is in a forwarding loop",
                        .proxy_error = "proxy_loop_detected"};
     }
     return read_deadline();

@@ -44,7 +44,7 @@ void channel::send_bytes(std::string_view bytes) const {
 std::string channel::receive_bytes() const {
     std::uint64_t size = 0;
     read(reinterpret_cast<char*>(&size), sizeof size);
-    if (size >> 32 != 0) throw std::runtime_error{"the other process of the upgrade does not speak as Seawall does"};
+    if (size >> 32 != 0) throw std::runtime_error{"the other process of the upgrade does not use Seawall's protocol"};
     std::string bytes(size, '\0');
     read(bytes.data(), bytes.size());
     return bytes;

@@ -71,7 +71,7 @@ TEST_F(what_callers_get, a_hang_from_the_start_is_a_concern_within_3_s) {
     played.callers = {{.route = 0}};
     played.services[0].hangs = 1;
     EXPECT_LE(time_until(health::degraded), 3s);
-    EXPECT_EQ(played.headline(), "bank has calls that it has yet to answer");
+    EXPECT_EQ(played.headline(), "bank has not answered some calls yet");
 }
 
 TEST_F(what_callers_get, a_few_calls_that_hang_are_a_pile_and_no_outage) {

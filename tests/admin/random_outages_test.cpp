@@ -86,7 +86,7 @@ public:
             });
         };
         if (says("match no route")) return suffers(mishap::strays);
-        if (says("cut off by hand")) return suffers(mishap::forced_open);
+        if (says("has its breaker forced open")) return suffers(mishap::forced_open);
         if (says("2 of 2 endpoints out") || says("no endpoint")) return suffers(mishap::no_endpoint);
         if (says("injected")) return suffers(mishap::injected);
         if (says("answer") || says("time out") || says("overload")) return suffers(mishap::hangs, 1min);

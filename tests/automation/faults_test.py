@@ -35,7 +35,7 @@ class Scheduled(Stage):
         self.sidecar.logged("scheduled faults began")
         self.assertNotEqual(ask(self.address)[0], 200)
         eventually(lambda: ask(self.address)[0] == 200)
-        self.sidecar.logged("scheduled faults stopped, because the callers of route / began to suffer")
+        self.sidecar.logged("scheduled faults stopped, because route / became unhealthy")
 
         # A schedule that is new shows when one that had started afresh would have had its turn.
         self.reload(app, other={"faults": app["faults"]})

@@ -265,7 +265,8 @@ TEST(single_dependency, sends_everything_to_the_url) {
 TEST(single_dependency, blames_the_flag_at_fault) {
     using testing::StartsWith;
     using testing::ThrowsMessage;
-    EXPECT_THAT([] { single_dependency("bank:9001"); }, ThrowsMessage<bad_file>(StartsWith("--to: expected a URL")));
+    EXPECT_THAT([] { single_dependency("bank:9001"); },
+                ThrowsMessage<bad_file>(StartsWith("--to: expected a URL that starts with its scheme: put http://")));
     EXPECT_THAT([] { single_dependency("http://a", "80"); }, ThrowsMessage<bad_file>(StartsWith("--listen: expected")));
     EXPECT_THAT([] { single_dependency("http://localhost:8080"); }, ThrowsMessage<bad_file>(HasSubstr("in a circle")));
 }

@@ -118,7 +118,7 @@ TEST(refused, a_log_of_what_may_be_a_credential) {
     expect_refused(
         logging_x,
         {{"limits: {a: {rate: 1/s, key: 'header:X'}}", "the key of the limit `a`, which has no `show_keys: true`"},
-         {"limits: {a: {rate: 1/s, unless: {header: X, equals: b}}}", "is spared the limit `a`"},
+         {"limits: {a: {rate: 1/s, unless: {header: X, equals: b}}}", "is exempt from the limit `a`"},
          {"limits: {a: {rate: 1/s, when: {header: X, contains: '${PATH}'}}}", "`limits.a.when` compares it"},
          {with_route("priorities: {priority: critical, when: {header: X, equals: '${PATH}'}}"), "compares it"},
          {with_route("fallback: [{stale: 1h, when: {header: X, equals: '${PATH}'}}]"), "compares it"},

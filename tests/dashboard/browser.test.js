@@ -73,7 +73,7 @@ test("the dashboard", async (t) => {
 
     await press(bank, "Force open");
     assert.equal(await shop.call("/pay"), 503);
-    await sees(concerns, "bank is cut off by hand");
+    await sees(concerns, "bank has its breaker forced open");
     await sees(timeline, "bank: breaker forced open through the admin port");
   });
 

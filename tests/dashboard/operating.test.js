@@ -101,7 +101,7 @@ test("operating", async (all) => {
     await row("Routes", "/page-79").waitFor();
     assert.deepEqual([await rowsOf("Dependencies"), await rowsOf("Routes")], [1, 2]);
     await filter.fill("nothing");
-    await sees(page, "Nothing has that in its name");
+    await sees(page, "No name matches the filter");
 
     await concerns.getByRole("button", { name: "service-" }).last().click();
     const reached = region("Dependencies").getByRole("article").filter({ has: page.locator(":focus") });

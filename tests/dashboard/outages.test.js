@@ -141,13 +141,13 @@ test("outages", async (all) => {
     callers.stop();
 
     await shop.command("breaker open bank");
-    await sees(page, "bank is cut off by hand");
+    await sees(page, "bank has its breaker forced open");
     await shop.stop();
     await sees(page, "Cannot reach Seawall");
     await shop.start();
     await sees(timeline, "the restart ended bank's breaker being forced open");
     await page.reload();
-    await sees(timeline, "started; forced breakers and drained endpoints do not outlast a restart");
+    await sees(timeline, "started; a restart releases forced breakers and restores drained endpoints");
   });
 
   await scene("a flooder is shown by its address and is no concern, unlike a limit that all share", async ({ shop, says, row }) => {

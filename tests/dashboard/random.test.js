@@ -21,7 +21,7 @@ const both = (shop, change) => shop.search.forEach((each) => Object.assign(each,
 const faults = [
   [(shop) => both(shop, { status: 500 }), /^search is failing|of calls to search fail/],
   [(shop) => both(shop, { hangs: true }), /^search is (failing|not answering)/],
-  [(shop) => shop.command("breaker open search"), /^search is cut off by hand/],
+  [(shop) => shop.command("breaker open search"), /^search has its breaker forced open/],
   [(shop) => shop.command("faults start search"), /injected into search|^search is failing/],
 ];
 // None of these fails a call.

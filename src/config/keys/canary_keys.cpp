@@ -37,12 +37,14 @@ binding canary_keys(std::optional<canary_settings>& into, const defined_names& n
     const auto given = std::make_shared<canary_settings>();
     binding by = either({session_key(given->by), word("request", [given] { given->per_request = true; })});
     binding keys = section({
-        {"to", name_from("dependencies", names.dependencies, given->to), "The new version.", required},
+        {"to", name_from("dependencies", names.dependencies, given->to), "The dependency that runs the new version.",
+         required},
         {"share", share_of_callers(given->share), "The share of callers that it gets.", required},
         {"by", std::move(by).by_default("`share_by`, or the credential, or the address"),
-         "What tells callers apart. `request` draws a side for each request."},
-        {"steps", list_of(given->steps, share_of_callers), "Larger shares to go on to, while all is well."},
-        {"every", period(given->every), "With `steps`: the least time at each share."},
+         "What identifies a caller. `request` chooses a version for each request separately."},
+        {"steps", list_of(given->steps, share_of_callers),
+         "Larger shares to step up to, while the canary stays healthy."},
+        {"every", period(given->every), "With `steps`: the minimum time at each share."},
     });
     return either({word("false"), std::move(keys).then([&into, given](const input& from) {
                        check_canary_steps(from, *given);

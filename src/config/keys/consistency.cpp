@@ -192,7 +192,9 @@ void check_upkeep(const policy& loaded, report& found) {
         if (!each.options.weights.empty() && (each.options.balance == balance::failover || each.options.quorum > 0))
             found.add(path + ".endpoints", "weights have no effect with `balance: failover` or a `quorum`");
         if (each.quarantine.to.empty() || found.is_faulty(path + ".run")) continue;
-        if (!each.run) found.add(path + ".quarantine", "`quarantine` needs `run`, since only then are failures seen");
+        if (!each.run)
+            found.add(path + ".quarantine",
+                      "`quarantine` needs `run`, since only then does Seawall see a replica crash or hang");
         if (each.quarantine.to == each.name) found.add(path + ".quarantine", "this is the dependency itself");
         check_has_endpoints(loaded, each.quarantine.to, path + ".quarantine", found);
     }

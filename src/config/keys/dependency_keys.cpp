@@ -47,7 +47,7 @@ binding adaptive_timeout_keys(adaptive_timeout_options& into) {
     return extra(section({
         {"percentile", percentile(into.percentile), "The latency to follow, such as `p99.9`.", required},
         {"padding", delay(into.padding), "Added to that latency."},
-        {"floor", delay(into.floor), "The shortest that the timeout gets."},
+        {"floor", delay(into.floor), "The minimum timeout."},
     }));
 }
 
@@ -64,18 +64,21 @@ binding timeout_keys(timeout_options& engine, transport_timeouts& transport) {
                        .by_default(fmt::format("`{}`; in a stream or tunnel, `{}`", format_duration(transport.idle),
                                                format_duration(transport.stream_idle)));
     binding keys = section({
-        {"connect", unstoppable(period(transport.connect)), "To open a connection."},
+        {"connect", unstoppable(period(transport.connect)), "The time to open a connection."},
         {"attempt", unstoppable(delay(engine.attempt)),
-         "From the request's last byte until the response is committed. Unwritten, it rises with `total`."},
+         "The time for one attempt, from the request's last byte until the response is committed. If not set, it rises "
+         "with `total`."},
         {"total", unstoppable(delay(engine.total)),
-         "From arrival until commit, with waits and retries but not a moving upload. Unwritten, it rises with "
-         "`attempt`."},
+         "The time from arrival until commit, including waits and retries, but not an upload in progress. If not set, "
+         "it rises with `attempt`."},
         {"first_event", extra(period(transport.first_event)),
-         "From a stream's head to its first event, at which it is then committed. An unwritten `attempt` and `total` "
-         "are at least twice this."},
-        {"idle", unstoppable(std::move(idle)), "The longest silence in a body or stream, either way."},
-        {"body", unstoppable(period(transport.body)), "One whole upload or download. Streams are exempt."},
-        {"adaptive", adaptive_timeout_keys(engine.adaptive), "Sets the attempt timeout from latency, up to `attempt`."},
+         "The time from a stream's headers to its first event, where it is then committed. If `attempt` and `total` "
+         "are not set, they are at least twice this."},
+        {"idle", unstoppable(std::move(idle)),
+         "The maximum time without data in a body or stream, in either direction."},
+        {"body", unstoppable(period(transport.body)), "The time for a whole upload or download. Streams are exempt."},
+        {"adaptive", adaptive_timeout_keys(engine.adaptive),
+         "Sets the attempt timeout from measured latency, up to `attempt`."},
     });
     return unstoppable(std::move(keys).then([&engine, &transport](const input& from) {
         if (transport.first_event && !from.has("attempt") && !from.has("total"))
@@ -89,65 +92,68 @@ binding breaker_keys(breaker_options& into) {
         {"over", delay(into.slow.over), "A call that takes longer is slow.", required},
         {"rate", share(into.slow.rate), "The share of slow calls that opens the breaker."},
     });
-    return guard(into,
-                 {
-                     {"failure_rate", share(into.failure_rate).by_default("`50%`"),
-                      "The share of failed calls in the window that opens it."},
-                     {"window", either({delay(into.window), count(into.window)}),
-                      "The recent time, or number of calls, that rates cover."},
-                     {"min_calls", count(into.min_calls), "Calls that the window must hold before a rate counts."},
-                     {"failures", count(into.failures),
-                      "Failed calls in a row that open it. Given alone, it replaces `failure_rate`."},
-                     {"slow", extra(std::move(slow)), "Opens it on slow calls too."},
-                     {"open_for", delay(into.open_for), "How long it refuses calls before it probes."},
-                     {"probes", count(into.probes), "Trial calls, all of which must succeed to close it."},
-                     {"probe_timeout", delay(into.probe_timeout).by_default("`timeout.total`"),
-                      "How long a probe may stay unanswered."},
-                     {"ramp", delay(into.ramp), "After it closes, traffic returns gradually over this long."},
-                 });
+    return guard(
+        into,
+        {
+            {"failure_rate", share(into.failure_rate).by_default("`50%`"),
+             "The breaker opens when this share of the calls in the window fail."},
+            {"window", either({delay(into.window), count(into.window)}),
+             "The sliding window for the rates: a time, or a number of calls."},
+            {"min_calls", count(into.min_calls), "The minimum number of calls in the window before a rate counts."},
+            {"failures", count(into.failures),
+             "The breaker opens after this many failures in a row. If set alone, it replaces `failure_rate`."},
+            {"slow", extra(std::move(slow)), "Also opens the breaker on slow calls."},
+            {"open_for", delay(into.open_for), "How long the breaker stays open before it sends a probe."},
+            {"probes", count(into.probes), "The number of probes that must all succeed to close it."},
+            {"probe_timeout", delay(into.probe_timeout).by_default("`timeout.total`"),
+             "How long a probe may stay unanswered."},
+            {"ramp", delay(into.ramp), "After it closes, traffic returns gradually over this long."},
+        });
 }
 
 binding own_bulkhead_keys(dependency& into, const defined_names& names) {
     std::vector<key> keys = bulkhead_keys(into.options.bulkhead);
-    keys.push_back(
-        {"within", name_from("bulkheads", names.bulkheads, into.within), "A shared bulkhead that must have room too."});
+    keys.push_back({"within", name_from("bulkheads", names.bulkheads, into.within),
+                    "A shared bulkhead, from `bulkheads`, in which each call also needs a slot."});
     return auto_or([&into] { into.options.bulkhead.enabled = off; }, section(std::move(keys)));
 }
 
 binding eject_keys(eject_options& into) {
-    return guard(into, {
-                           {"failures", count(into.failures), "Failed attempts in a row that eject an endpoint."},
-                           {"for", delay(into.out_for), "How long it stays out."},
-                           {"at_most", share(into.at_most), "The share of the endpoints that may be out at once."},
-                       });
+    return guard(
+        into, {
+                  {"failures", count(into.failures), "Failed attempts in a row that eject an endpoint."},
+                  {"for", delay(into.out_for), "How long it stays ejected."},
+                  {"at_most", share(into.at_most), "The maximum share of the endpoints that may be ejected at once."},
+              });
 }
 
 binding hedge_keys(hedge_options& into) {
     return extra(section({
         {"after", either({delay(into.after), percentile(into.percentile)}),
          "When the next attempt starts, such as `50ms` or `p95`.", required},
-        {"attempts", count(into.attempts), "The most attempts at once, the first included."},
+        {"attempts", count(into.attempts), "The maximum number of concurrent attempts, including the first."},
     }));
 }
 
 binding fault_keys(fault_options& into, std::optional<schedule_settings>& schedule) {
     binding latency = section({
         {"share", share(into.latency.share), "The share of attempts that are delayed.", required},
-        {"delay", delay(into.latency.delay), "By how much.", required},
+        {"delay", delay(into.latency.delay), "The delay to add.", required},
     });
     return extra(section({
-        {"enabled", flag(into.enabled), "Whether faults are injected from the start. The admin port switches this."},
+        {"enabled", flag(into.enabled), "Injects faults from the start. `seawall faults` switches this at run time."},
         {"latency", std::move(latency), "Delays attempts."},
         {"errors", share(into.errors), "The share of attempts that fail without being sent."},
-        {"wrong_results", share(into.wrong_results), "The share of attempts whose answer is spoiled."},
-        {"schedule", fault_schedule_keys(schedule), "Injects them now and then, for as long as no caller suffers."},
+        {"wrong_results", share(into.wrong_results), "The share of attempts whose response is corrupted."},
+        {"schedule", fault_schedule_keys(schedule),
+         "Injects the faults on a schedule. It stops if callers are affected."},
     }));
 }
 
 binding header_keys(header_edits& into) {
     return section({
-        {"set", header_map(into.set), "Headers to send, in place of the caller's."},
-        {"remove", list_of(into.remove, removable_header), "Headers of the caller's to drop."},
+        {"set", header_map(into.set), "Headers to set, replacing the caller's."},
+        {"remove", list_of(into.remove, removable_header), "Headers to remove from the request."},
     });
 }
 
@@ -158,15 +164,15 @@ binding connection_keys(connection_upkeep& into) {
     });
     return section({
         {"keep_alive", either({std::move(silence), word("false", [&into] { into.keep_alive.reset(); })}),
-         "The silence after which TCP keep-alive probes are sent."},
-        {"max_age", period(into.max_age), "An older connection is given no further request."},
+         "The idle time after which TCP keep-alive probes are sent."},
+        {"max_age", period(into.max_age), "A connection older than this is not reused."},
     });
 }
 
 binding valid_keys(valid_answer& into) {
     return extra(section({
-        {"content_type", list_of(into.content_types, media_type).by_default("any"), "The types that it may have."},
-        {"json", flag(into.json), "Its body must be well-formed JSON."},
+        {"content_type", list_of(into.content_types, media_type).by_default("any"), "The allowed content types."},
+        {"json", flag(into.json), "Requires the body to be well-formed JSON."},
     }));
 }
 
@@ -174,7 +180,8 @@ binding endpoint_list(dependency& into) {
     return list_of(into.endpoints, [&into](endpoint& item) {
         binding weighted = section({
             {"url", endpoint_url(item), "The endpoint.", required},
-            {"weight", count(item.weight, 1, seawall::max_weight), "Its part of the calls, against the other weights."},
+            {"weight", count(item.weight, 1, seawall::max_weight),
+             "Its share of the calls, relative to the other weights."},
         });
         return either({endpoint_url(item), std::move(weighted)}).then([&into, &item](const input& from) {
             std::vector<std::string>& urls = into.options.endpoints;
@@ -193,7 +200,7 @@ binding balance_keys(dependency& into) {
     balance& how = into.options.balance;
     binding hashed =
         section({{"hash", session_key(into.hash_by),
-                  "Requests with the same value here go to the same endpoint, while it has room.", required}});
+                  "Requests with the same value go to the same endpoint, unless it is overloaded.", required}});
     return either({word("least-loaded", [&how] { how = balance::least_loaded; }).by_default("`least-loaded`"),
                    word("round-robin", [&how] { how = balance::round_robin; }),
                    word("failover", [&how] { how = balance::failover; }),
@@ -207,23 +214,24 @@ binding retry_keys(retry_options& into, std::vector<int>& statuses) {
         list_of(into.delays, [](duration& item) { return delay(item); }).then([&into](const input& from) {
             if (into.delays.empty()) from.refuse("needs a duration, or a list of them");
         });
-    return guard(into, {
-                           {"attempts", count(into.attempts), "The most attempts, the first included."},
-                           {"backoff", either({delay(into.backoff), std::move(exact_delays)}),
-                            "The first delay, which then doubles; or exact delays, of which the last repeats."},
-                           {"max_backoff", delay(into.max_backoff),
-                            "The longest delay, and the longest `Retry-After` that is waited for."},
-                           {"jitter",
-                            choice(into.jitter, {{"full", jitter::full},
-                                                 {"equal", jitter::equal},
-                                                 {"decorrelated", jitter::decorrelated},
-                                                 {"none", jitter::none}}),
-                            "How delays are randomised."},
-                           {"statuses", status_list(statuses), "The statuses that are retried."},
-                           {"budget", either({share(into.budget), word("false", [&into] { into.budget.reset(); })}),
-                            "Retries allowed, as a share of the calls in the last 10 s."},
-                           {"budget_floor", count(into.budget_floor), "Further retries allowed in 10 s."},
-                       });
+    return guard(
+        into,
+        {
+            {"attempts", count(into.attempts), "The maximum number of attempts, including the first."},
+            {"backoff", either({delay(into.backoff), std::move(exact_delays)}),
+             "The first delay, which then doubles. A list gives exact delays, and its last one repeats."},
+            {"max_backoff", delay(into.max_backoff), "The maximum delay, and the longest `Retry-After` to wait for."},
+            {"jitter",
+             choice(into.jitter, {{"full", jitter::full},
+                                  {"equal", jitter::equal},
+                                  {"decorrelated", jitter::decorrelated},
+                                  {"none", jitter::none}}),
+             "How delays are randomised."},
+            {"statuses", status_list(statuses), "The statuses that are retried."},
+            {"budget", either({share(into.budget), word("false", [&into] { into.budget.reset(); })}),
+             "Retries allowed, as a share of the calls in the last 10 s."},
+            {"budget_floor", count(into.budget_floor), "Retries allowed in 10 s on top of `budget`."},
+        });
 }
 
 binding failure_status_list(std::optional<std::vector<int>>& into) {
@@ -241,15 +249,15 @@ std::vector<key> bulkhead_keys(bulkhead_options& into) {
     return {
         {"concurrent",
          either({word("auto", make_auto).by_default("`auto`"), word("adaptive", make_auto), count(into.concurrent)}),
-         "The most calls in flight. `auto`, or `adaptive`, limits them only while there is a backlog."},
+         "The concurrency limit. `auto` (or `adaptive`) limits calls only while there is a backlog."},
         {"queue", count(into.queue).by_default(defaults(usual.queue_size(), fixed.queue_size())),
-         "Calls that may wait for a slot."},
+         "How many calls may wait for a slot."},
         {"wait",
          delay(into.wait).by_default(
              defaults(format_duration(usual.longest_wait()), format_duration(fixed.longest_wait()))),
-         "The longest wait for a slot."},
+         "The maximum wait for a slot."},
         {"share", share(into.share),
-         "How much of the slots and the queue one caller may hold; see a route's `share_by`."},
+         "The share of the slots and the queue that one caller may hold. See a route's `share_by`."},
     };
 }
 
@@ -261,50 +269,59 @@ binding dependency_keys(dependency& into, const defined_names& names) {
          "`tcp://`, "
          "`tls://` or `tcp+unix:PATH`. A route needs these, `destinations`, `discover` or `run`."},
         {"destinations", destination_keys(into.destinations),
-         "Each request names its own URL, and each host has its own guards."},
-        {"discover", discover_keys(into.discover), "Finds the endpoints, and follows their changes."},
+         "Lets each request name its own URL, as for webhooks. Each host gets its own guards."},
+        {"discover", discover_keys(into.discover),
+         "Service discovery: finds the endpoints, and keeps the list up to date."},
         {"run", run_keys(into.run), "Starts the endpoints as child processes, and keeps them running."},
         {"quarantine", quarantine_keys(into.quarantine, names),
-         "With `run`: the dependency that gets the requests which kill or hang replicas."},
-        {"health", health_keys(into.health), "Checks each endpoint, and sends only to those that pass."},
-        {"slow_start", delay(options.slow_start), "A new or returning endpoint gets its full share over this long."},
-        {"balance", balance_keys(into), "How an endpoint is picked. `failover` goes in listed order."},
-        {"eject", eject_keys(options.eject), "Rests an endpoint that keeps failing. Any key makes it a fixed rule."},
+         "With `run`: isolates poison requests, which kill or hang replicas, by sending them to another dependency."},
+        {"health", health_keys(into.health), "Health checks. Calls go only to the endpoints that pass."},
+        {"slow_start", delay(options.slow_start),
+         "How long a new or returning endpoint takes to reach its full share of calls."},
+        {"balance", balance_keys(into),
+         "How to balance load over the endpoints. `failover` uses them in the listed order."},
+        {"eject", eject_keys(options.eject),
+         "Ejects an endpoint that keeps failing. Setting any key gives a fixed rule."},
         {"host",
          choice(into.host, {{"preserve", host_header::preserve}, {"endpoint", host_header::endpoint}})
              .by_default("`preserve`; for `https`, `endpoint`"),
-         "Whether `Host` is the caller's or the endpoint's."},
+         "Which `Host` header to send: the caller's (`preserve`) or the endpoint's."},
         {"protocol",
          choice(into.protocol,
                 {{"auto", http_version::automatic}, {"http1", http_version::http1}, {"http2", http_version::http2}}),
-         "The version of HTTP. `auto` is HTTP/2 for gRPC, and where TLS offers it."},
-        {"tls", client_tls_keys(into.tls), "How `https` endpoints are checked, and what they are shown."},
+         "The HTTP version. `auto` uses HTTP/2 for gRPC, and where TLS offers it."},
+        {"tls", client_tls_keys(into.tls), "How to verify `https` endpoints, and the client certificate to send."},
         {"forwarded", flag(into.forwarded).by_default("`true`; with `destinations`, `false`"),
          "Whether to send `X-Forwarded-*`, `Via` and `Seawall-*` headers."},
         {"headers", header_keys(into.headers), "Changes to each request's headers."},
         {"idempotency_key", flag(into.idempotency_key),
-         "It honours `Idempotency-Key`, so a keyed POST or PATCH may be repeated."},
-        {"unprocessed", status_list(into.unprocessed), "Statuses by which it promises that it did nothing."},
+         "Set this if the dependency honours `Idempotency-Key`. A POST or PATCH with a key may then be retried."},
+        {"unprocessed", status_list(into.unprocessed),
+         "Statuses that guarantee that the request had no effect, so that it is safe to repeat."},
         {"failure_statuses", failure_status_list(into.failure_statuses).by_default("every 5xx"),
          "The statuses that count as failures, for the guards and for fallbacks."},
-        {"max_response", size(into.max_response), "The largest response body. Streams are exempt."},
-        {"valid", valid_keys(into.valid), "What a 2xx answer must be. Any other is a failure."},
-        {"connections", connection_keys(into.connections), "Defences against firewalls that forget connections."},
-        {"streams", count(into.streams), "The most streams open at once."},
-        {"timeout", timeout_keys(options.timeout, into.timeout), "Time limits, none of which can be turned off."},
+        {"max_response", size(into.max_response), "The maximum size of a response body. Streams are exempt."},
+        {"valid", valid_keys(into.valid), "Validates 2xx responses. An invalid one counts as a failure."},
+        {"connections", connection_keys(into.connections),
+         "Connection settings, for firewalls that drop idle connections."},
+        {"streams", count(into.streams), "The maximum number of open streams."},
+        {"timeout", timeout_keys(options.timeout, into.timeout), "Timeouts. They cannot be turned off."},
         {"retry", retry_keys(options.retry, into.retry_statuses),
-         "Repeats a failed attempt when that is safe. Any key makes it a fixed rule."},
+         "Retries a failed attempt when that is safe. Setting any key gives a fixed rule."},
         {"breaker", breaker_keys(options.breaker),
-         "Stops the calls that are sure to fail. Any key makes it a fixed rule."},
-        {"bulkhead", own_bulkhead_keys(into, names), "Caps the calls in flight."},
+         "The circuit breaker, which refuses calls that keep failing. Setting any key gives a fixed rule."},
+        {"bulkhead", own_bulkhead_keys(into, names), "Limits concurrent calls."},
         {"rate", extra(frequency(options.rate)),
-         "Spaces attempts evenly, at no more than this rate. With a `store`, across sidecars."},
+         "Paces attempts evenly, up to this rate. With a `store`, the sidecars share it."},
         {"cool_down", flag(options.cool_down),
-         "A 429's `Retry-After` holds back later calls too, for 5 minutes at most."},
-        {"throttle", flag(options.throttle.enabled), "Refuses locally in step with the dependency's own refusals."},
-        {"hedge", hedge_keys(options.hedge), "Starts another attempt beside a slow one; the first answer wins."},
-        {"quorum", extra(count(options.quorum, 1)), "Asks every endpoint; this many must agree."},
-        {"facts", fact_keys(into.facts), "What is known of it, for `seawall check` and `seawall simulate`."},
+         "After a 429, also holds back later calls for its `Retry-After`, up to 5 minutes."},
+        {"throttle", flag(options.throttle.enabled),
+         "Client-side throttling: refuses calls locally, in proportion to the dependency's own refusals."},
+        {"hedge", hedge_keys(options.hedge),
+         "Starts another attempt while the first is slow, and uses the first response."},
+        {"quorum", extra(count(options.quorum, 1)),
+         "Sends each call to every endpoint, and requires this many to agree."},
+        {"facts", fact_keys(into.facts), "Facts about the dependency, for `seawall check` and `seawall simulate`."},
         waiver_key(into.waivers),
         {"faults", fault_keys(options.faults, into.fault_schedule), "Faults to inject, for rehearsing an outage."},
     });

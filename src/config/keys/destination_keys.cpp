@@ -124,9 +124,10 @@ binding destination_keys(std::optional<destination_settings>& into) {
         if (given->allow.empty()) from.refuse("needs a host or a pattern, or a list of them");
         std::ranges::sort(given->allow, {}, &destination_pattern::rank);
     });
-    return section({{"allow", std::move(allow),
-                     "The hosts that pass, as `[SCHEME://]HOST[:PORT]`. A private address passes only if it is listed.",
-                     required}})
+    return section(
+               {{"allow", std::move(allow),
+                 "The allowed hosts, as `[SCHEME://]HOST[:PORT]`. A private address is allowed only if it is listed.",
+                 required}})
         .then([&into, given](const input&) { into = *given; });
 }
 
@@ -134,7 +135,9 @@ void check_destinations(policy& loaded, report& found) {
     for (dependency& each : loaded.dependencies) {
         const std::string home = fmt::format("dependencies.{}.", each.name);
         if (has_destinations(loaded, each.quarantine.to))
-            found.add(home + "quarantine", "a quarantine needs endpoints of its own, so it cannot have `destinations`");
+            found.add(
+                home + "quarantine",
+                "an isolation or last-resort dependency needs its own endpoints, so it cannot have `destinations`");
         if (!each.destinations) continue;
         // A third party has no business with our callers' addresses.
         if (!found.positions.contains(home + "forwarded")) each.forwarded = false;
@@ -150,7 +153,7 @@ void check_destinations(policy& loaded, report& found) {
     for (const queue_settings& each : loaded.queues) {
         if (!has_destinations(loaded, each.quarantine)) continue;
         found.add(fmt::format("queues.{}.quarantine", each.name),
-                  "a quarantine needs endpoints of its own, so it cannot have `destinations`");
+                  "an isolation or last-resort dependency needs its own endpoints, so it cannot have `destinations`");
     }
 }
 

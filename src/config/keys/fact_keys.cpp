@@ -32,8 +32,8 @@ binding latency_keys(std::optional<stated_latency>& into) {
     const auto median = std::make_shared<std::optional<duration>>();
     const auto p99 = std::make_shared<std::optional<duration>>();
     binding spread = section({
-        {"median", period(*median), "Half of the calls take less.", required},
-        {"p99", period(*p99), "99 calls in 100 take less.", required},
+        {"median", period(*median), "The median latency.", required},
+        {"p99", period(*p99), "The 99th percentile of latency.", required},
     });
     return either({period(*median), std::move(spread)}).then([&into, median, p99](const input& from) {
         if (!*median) return;
@@ -52,29 +52,32 @@ binding availability(std::optional<double>& into) {
 
 binding service_keys(service_facts& into) {
     return section({
-        {"name", service_name(into.name, "the file's, without its extension"),
-         "What other services' files call it. With a `store`, sidecars of one name share limits and queues."},
-        {"replicas", count(into.replicas, 1, 1'000'000), "Copies of the service, each with its own guards."},
+        {"name", service_name(into.name, "the file's name, without its extension"),
+         "The service's name in other policies. With a `store`, sidecars with the same name share rate limits and "
+         "queues."},
+        {"replicas", count(into.replicas, 1, 1'000'000),
+         "How many replicas the service has, each with its own guards."},
         {"capacity", count(into.capacity, 1), "Requests that one replica can work on at once."},
         {"latency", latency_keys(into.latency), "How long its own work takes, without its dependencies."},
-        {"availability", availability(into.availability), "What it promises its callers."},
+        {"availability", availability(into.availability), "The availability that it promises its callers."},
     });
 }
 
 binding fact_keys(dependency_facts& into) {
     return section({
-        {"service", service_name(into.service, "the dependency's name"), "The service that this dependency is."},
+        {"service", service_name(into.service, "the dependency's name"),
+         "Its service name, which links it to that service's policy."},
         {"traffic", stated_rate(into.traffic).by_default("that of its routes"), "Calls from all replicas together."},
         {"capacity", count(into.capacity, 1), "Calls that it can work on at once, over all its endpoints."},
         {"latency", latency_keys(into.latency), "How long it takes to answer when healthy."},
-        {"availability", availability(into.availability), "The share of calls that it answers."},
+        {"availability", availability(into.availability), "The availability that you expect of it."},
     });
 }
 
 binding fact_keys(route_facts& into) {
     return section({
         {"traffic", stated_rate(into.traffic), "Requests to all replicas together."},
-        {"availability", availability(into.availability), "What the route promises its callers."},
+        {"availability", availability(into.availability), "The availability that the route promises its callers."},
     });
 }
 
@@ -84,7 +87,7 @@ key waiver_key(std::vector<waiver>& into) {
             if (item.reason.empty() || parse_flag(item.reason)) from.refuse("a waiver needs its reason, in words");
         });
     };
-    return {"waive", named(into, reason), "Findings of `seawall check` that are accepted here, as `RULE: REASON`."};
+    return {"waive", named(into, reason), "Findings of `seawall check` to accept, as `RULE: REASON`."};
 }
 
 }  // namespace seawall::config

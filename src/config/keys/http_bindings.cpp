@@ -62,6 +62,8 @@ std::string_view read_endpoint(std::string_view text, endpoint& into) {
             return fault;
         }
     }
+    if (text.find("://") == std::string_view::npos)
+        return "expected a URL that starts with its scheme: put http:// or https:// in front of the host";
     const auto url = boost::urls::parse_uri(text);
     if (!url || !url->has_authority()) {
         return "expected a URL such as http://127.0.0.1:9001/base, with spaces and non-ASCII text percent-encoded";

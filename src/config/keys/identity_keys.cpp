@@ -34,7 +34,7 @@ binding issuer_list(std::vector<std::string>& into) {
     return list_of(into, [](std::string& item) { return text(item); })
         .by_default("any")
         .then([&into](const input& from) {
-            if (into.empty()) from.refuse("lists nobody; leave the key out to accept any");
+            if (into.empty()) from.refuse("is empty; leave the key out to accept any");
         });
 }
 
@@ -42,7 +42,7 @@ binding audience_list(std::vector<std::string>& into) {
     return list_of(into, [](std::string& item) { return text(item); })
         .by_default("`any`, but required with `jwks_url`")
         .then([&into](const input& from) {
-            if (into.empty()) return from.refuse("lists nobody; write `audience: any` to accept any");
+            if (into.empty()) return from.refuse("is empty; write `audience: any` to accept any");
             if (std::ranges::count(into, "any") == 0) return;
             if (into.size() > 1) return from.refuse("`any` cannot be listed with others");
             into.clear();
@@ -120,21 +120,20 @@ std::vector<std::string> token_readers(const policy& loaded, const route& checke
 
 binding identity_keys(jwt_settings& into) {
     binding jwt =
-        section(
-            {
-                {"secret", hmac_secret(into.secret), "The shared secret that signs tokens. Give it 32 bytes or more."},
-                {"public_key_file", file_path(into.public_key_file),
-                 "Instead: public keys or certificates, in PEM. A reload reads it again."},
-                {"jwks_url", secret_url(into.jwks_url), "Instead: where a JSON Web Key Set is published."},
-                {"algorithm", algorithm_name(into.algorithm), "The only algorithm that is accepted."},
-                {"issuer", issuer_list(into.issuers), "A token's `iss` must be one of these."},
-                {"audience", audience_list(into.audiences),
-                 "A token's `aud`, or without one its `client_id`, must hold one of these. `any` accepts all."},
-                {"leeway", delay(into.leeway), "How far the issuer's clock may be off, for `exp` and `nbf`."},
-                {"refresh", period(into.refresh), "With `jwks_url`: how often the keys are fetched."},
-                {"ca_file", file_path(into.ca_file),
-                 "With `jwks_url`: the authorities to trust instead of the system's."},
-            })
+        section({
+                    {"secret", hmac_secret(into.secret), "The shared secret that signs tokens. Use at least 32 bytes."},
+                    {"public_key_file", file_path(into.public_key_file),
+                     "Instead of `secret`: a PEM file of public keys or certificates. A reload reads it again."},
+                    {"jwks_url", secret_url(into.jwks_url), "Instead of `secret`: the URL of a JSON Web Key Set."},
+                    {"algorithm", algorithm_name(into.algorithm), "The only algorithm that is accepted."},
+                    {"issuer", issuer_list(into.issuers), "A token's `iss` must be one of these."},
+                    {"audience", audience_list(into.audiences),
+                     "A token's `aud`, or without one its `client_id`, must hold one of these. `any` accepts all."},
+                    {"leeway", delay(into.leeway), "The clock skew to allow, for `exp` and `nbf`."},
+                    {"refresh", period(into.refresh), "With `jwks_url`: how often the keys are fetched."},
+                    {"ca_file", file_path(into.ca_file),
+                     "With `jwks_url`: a file of CA certificates to trust instead of the system's."},
+                })
             .then([&into](const input& from) { check_jwt(from, into); });
     return section({{"jwt", std::move(jwt), "How bearer tokens are verified.", required}}).then([&into](const input&) {
         into.enabled = true;

@@ -43,7 +43,7 @@ private:
         if (is_it(checked.key) && !checked.show_keys)
             return fmt::format("it is the key of the limit {}, which has no `show_keys: true`", name);
         if (checked.unless && is_it(checked.unless->value) && checked.unless->equals)
-            return fmt::format("whoever knows its value is spared the limit {}", name);
+            return fmt::format("whoever knows its value is exempt from the limit {}", name);
         const std::string path = "limits." + checked.name;
         std::string use = checked.when ? in_condition(*checked.when, path + ".when") : "";
         return use.empty() && checked.unless ? in_condition(*checked.unless, path + ".unless") : use;

@@ -16,7 +16,7 @@ binding listener_keys(listener& into) {
                       section({
                           {"address", listen_address_or_path(into.address), "Where this listener accepts connections.",
                            required},
-                          {"tls", server_tls_keys(into.tls.emplace()), "Callers must use TLS."},
+                          {"tls", server_tls_keys(into.tls.emplace()), "Serves TLS on this listener, and requires it."},
                       }),
                   })
         .then([&into](const input& from) {
@@ -38,7 +38,8 @@ binding admin_keys(admin_settings& into) {
         word("false", [&into] { into.enabled = false; }),
         section({
             {"listen", listen_address(into.listen), "The address of the admin port."},
-            {"token", secret_token(into.token), "The bearer token or basic password. Required off loopback."},
+            {"token", secret_token(into.token),
+             "The bearer token or basic-auth password. Required unless the port is on loopback."},
         }),
     });
 }
@@ -46,19 +47,21 @@ binding admin_keys(admin_settings& into) {
 binding drain_keys(drain_settings& into) {
     return section({
         {"delay", delay(into.delay),
-         "How long to serve on after reporting not ready. With `register`, `5s` by default."},
+         "How long to keep serving after reporting not ready. With `register`, the default is `5s`."},
         {"timeout", delay(into.timeout), "How long requests in flight then have to finish."},
     });
 }
 
 binding inbound_keys(inbound_settings& into) {
     return section({
-        {"header_timeout", period(into.header_timeout), "The time to send a request's head."},
-        {"idle_timeout", period(into.idle_timeout), "How long a connection may sit unused between requests."},
-        {"max_header", size(into.max_header, kibibyte, kibibyte * kibibyte), "The largest request head."},
-        {"max_body", size(into.max_body), "The largest request body."},
-        {"max_connections", count(into.max_connections, 1), "The most connections open at once."},
-        {"max_streams", count(into.max_streams, 1, 10000), "The most streams open at once on one HTTP/2 connection."},
+        {"header_timeout", period(into.header_timeout), "How long a caller may take to send a request's headers."},
+        {"idle_timeout", period(into.idle_timeout), "How long a connection may be idle between requests."},
+        {"max_header", size(into.max_header, kibibyte, kibibyte * kibibyte),
+         "The maximum size of a request's line and headers."},
+        {"max_body", size(into.max_body), "The maximum size of a request body."},
+        {"max_connections", count(into.max_connections, 1), "The maximum number of open connections."},
+        {"max_streams", count(into.max_streams, 1, 10000),
+         "The maximum number of open streams on one HTTP/2 connection."},
     });
 }
 
@@ -70,10 +73,9 @@ binding pressure_keys(pressure_options& into) {
             {"memory", size(into.memory, 1).by_default("the system's"), "The ceiling on resident memory."},
             {"descriptors", large_count(into.descriptors, 1).by_default("the system's"),
              "The ceiling on open file descriptors."},
-            {"sheddable", share(into.sheddable),
-             "The share of either ceiling from which `sheddable` routes are refused."},
-            {"normal", share(into.normal), "The same for `normal` routes."},
-            {"critical", share(into.critical), "The same for `critical` routes."},
+            {"sheddable", share(into.sheddable), "`sheddable` routes are refused from this share of either ceiling."},
+            {"normal", share(into.normal), "`normal` routes are refused from this share."},
+            {"critical", share(into.critical), "`critical` routes are refused from this share."},
         }),
     });
 }
@@ -82,10 +84,10 @@ binding limit_keys(limit& into, const defined_names& names) {
     limiter_options& options = into.options;
     into.respond = static_response{.status = 429};
     return section({
-                       {"rate", frequency(options.rate), "The quota of each key.", required},
-                       {"key", caller_key(into.key), "What tells callers apart. Requests without it share one bucket."},
+                       {"rate", frequency(options.rate), "The rate allowed for each key.", required},
+                       {"key", caller_key(into.key), "What identifies a caller. Requests without it share one quota."},
                        {"show_keys", flag(into.show_keys),
-                        "The dashboard shows the most limited keys as they are, not as fingerprints."},
+                        "Shows the most limited keys on the dashboard in clear, instead of as fingerprints."},
                        {"algorithm",
                         choice(options.algorithm, {{"token-bucket", limit_algorithm::token_bucket},
                                                    {"fixed-window", limit_algorithm::fixed_window},
@@ -93,24 +95,26 @@ binding limit_keys(limit& into, const defined_names& names) {
                         "How the quota is counted."},
                        {"burst", large_count(options.burst).by_default("the rate's count"),
                         "The size of the token bucket."},
-                       {"queue", count(options.queue), "Callers per key who may wait for quota."},
-                       {"wait", delay(options.wait).by_default("the rate's period"), "The longest wait in that queue."},
+                       {"queue", count(options.queue), "How many requests for each key may wait for quota."},
+                       {"wait", delay(options.wait).by_default("the rate's period"), "The maximum wait in that queue."},
                        {"max_keys", large_count(options.max_keys),
-                        "The most keys tracked. Past it, new keys share one bucket."},
+                        "The maximum number of keys to track. Further keys share one quota."},
                        {"observe", flag(into.observe),
-                        "Only counts and reports whom it would refuse. Nobody is refused or delayed."},
-                       {"alert", flag(into.alert), "Tells the `alerts` webhook when this limit begins to refuse."},
-                       {"respond", response_keys(*into.respond), "A fixed answer instead of the usual 429."},
+                        "A dry run: reports what it would refuse, but refuses and delays nothing."},
+                       {"alert", flag(into.alert), "Sends an alert when this limit begins to refuse requests."},
+                       {"respond", response_keys(*into.respond), "A fixed response to send instead of the usual 429."},
                        {"applies_to",
                         choice(into.applies_to, {{"all", audience::all},
                                                  {"authenticated", audience::authenticated},
                                                  {"anonymous", audience::anonymous}}),
-                        "Whose requests it counts: those with a valid token, or those without."},
-                       {"when", request_condition(into.when.emplace()), "Counts only the requests that meet this."},
-                       {"unless", request_condition(into.unless.emplace()), "Passes over the requests that meet this."},
+                        "Which requests it counts: all, those with a valid token, or those without."},
+                       {"when", request_condition(into.when.emplace()),
+                        "Counts only the requests that match this condition."},
+                       {"unless", request_condition(into.unless.emplace()),
+                        "Exempts the requests that match this condition."},
                        {"overflow", name_from("queues", names.queues, into.overflow),
                         "A queue for requests over the quota, instead of refusing them."},
-                       {"challenge", challenge_url(into.challenge), "A page that the 429 offers, such as a CAPTCHA."},
+                       {"challenge", challenge_url(into.challenge), "A page that the 429 links to, such as a CAPTCHA."},
                    })
         .then([&into](const input& from) {
             if (!from.has("respond")) into.respond.reset();
@@ -142,32 +146,34 @@ binding policy_keys(policy& into, const defined_names& names) {
          "Where callers connect: `HOST:PORT` or `unix:PATH`, or several by name."},
         {"admin", admin_keys(into.admin), "The port for health checks, status and metrics."},
         {"workers", either({word("auto").by_default("`auto`"), count(into.workers, 1, 256)}),
-         "Threads that serve requests. `auto` is one for each core, within a control group's CPU limit."},
-        {"pin_workers", flag(into.pin_workers), "Keeps each worker on one core."},
-        {"drain", drain_keys(into.drain), "What happens on SIGTERM."},
+         "Threads that serve requests. `auto` is one for each core, within the cgroup's CPU limit."},
+        {"pin_workers", flag(into.pin_workers), "Pins each worker thread to one core."},
+        {"drain", drain_keys(into.drain), "Graceful shutdown, on SIGTERM."},
         {"register", register_keys(into.registration, names),
-         "Announces this sidecar to Consul or Eureka while it is ready."},
-        {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Peers whose `X-Forwarded-For` is believed."},
-        {"inbound", inbound_keys(into.inbound), "Bounds on what callers send."},
+         "Registers this sidecar with Consul or Eureka while it is ready."},
+        {"trusted_proxies", list_of(into.trusted_proxies, cidr), "Proxies whose `X-Forwarded-For` is trusted."},
+        {"inbound", inbound_keys(into.inbound), "Timeouts and maximum sizes for incoming requests."},
         {"error_page", error_page_keys(into.error_page),
-         "What browsers get for Seawall's own answers: the built-in page, an HTML file, or with `false` JSON."},
-        {"pressure", pressure_keys(into.pressure), "Refuses requests as Seawall itself runs out of room."},
+         "The page that browsers get for Seawall's own responses: built in, an HTML file, or JSON with `false`."},
+        {"pressure", pressure_keys(into.pressure),
+         "Sheds requests when Seawall runs short of memory or file descriptors."},
         {"logs", log_keys(into.telemetry.logs, into.logged), "JSON logs of events and of requests."},
         {"traces", trace_keys(into.telemetry.traces), "Exports a span for each request, call and attempt."},
-        {"alerts", alert_keys(into.telemetry.alerts), "Tells a webhook about breakers, limits and queues."},
+        {"alerts", alert_keys(into.telemetry.alerts),
+         "Sends alerts about breakers, rate limits and queues to a webhook."},
         {"limits", named(into.limits, [&names](limit& item) { return limit_keys(item, names); }),
-         "Quotas for callers. Routes that name the same limit share it."},
-        {"bulkheads", named(into.bulkheads, shared_keys), "Ceilings that several dependencies share."},
+         "Rate limits for callers. Routes that name the same one share its quota."},
+        {"bulkheads", named(into.bulkheads, shared_keys), "Concurrency limits that several dependencies share."},
         {"dependencies", named(into.dependencies, [&names](dependency& item) { return dependency_keys(item, names); }),
-         "The services that are called, each with its guards."},
+         "The services that Seawall calls, each with its guards."},
         {"routes", list_of(into.routes, [&names](route& item) { return route_keys(item, names); }),
          "Which requests go where. The longest matching prefix wins."},
         {"queues", named(into.queues, [&names](queue_settings& item) { return queue_keys(item, names); }),
-         "Durable queues: accept now, deliver later."},
+         "Durable queues, which accept a request now and deliver it later."},
         {"state_dir", file_path(into.state_dir).by_default(into.state_dir),
-         "Where queues are kept without a `store`. It is made only if there are any."},
+         "The folder for queues if there is no `store`. It is created only if there are queues."},
         {"store", store_keys(into.store), "A Redis or Valkey server that sidecars share."},
-        {"identity", identity_keys(into.jwt), "How callers prove who they are."},
+        {"identity", identity_keys(into.jwt), "How callers are authenticated."},
     });
 }
 

@@ -26,8 +26,8 @@ binding stored_cache_keys(std::optional<stored_cache_settings>& into) {
     const auto turn_on = [&into, given] { into = *given; };
     binding settings = section({
         {"max_bytes", size(given->max_bytes, std::uint64_t{64} * 1024),
-         "The room that the service's answers may take in the store."},
-        {"timeout", period(given->timeout), "How long a request waits for a stored answer, before it does without."},
+         "The maximum size of this service's responses in the store."},
+        {"timeout", period(given->timeout), "How long to wait for a stored response, before continuing without it."},
     });
     return either(
                {word("true", turn_on), word("false"), std::move(settings).then([turn_on](const input&) { turn_on(); })})
@@ -46,7 +46,8 @@ binding signing_keys(std::optional<signing_settings>& into) {
     const auto turn_on = [&into, given] { into = *given; };
     binding settings = section({
         {"secrets", list_of(given->secrets, signing_secret),
-         "For messages with no `Seawall-Signing-Secret`. Each of them signs, so that one can replace another."},
+         "The secrets for messages with no `Seawall-Signing-Secret`. Each adds a signature, so that you can rotate "
+         "them."},
     });
     const auto check = [given, turn_on](const input& from) {
         if (given->secrets.size() > signing_settings::max_secrets) from.refuse("takes 8 secrets at most");
@@ -85,26 +86,27 @@ binding file_path(std::string& into) {
 binding store_keys(store_settings& into) {
     return either({
         store_url(into.url),
-        section({
-                    {"url", store_url(into.url),
-                     "`redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://` for TLS. Sentinel is "
-                     "`redis+sentinel://HOST,HOST/NAME`, and Cluster is `redis+cluster://HOST,HOST`.",
-                     required},
-                    {"password", text(into.password),
-                     "Taken as it is, with no percent-encoding. The URL then names at most a user."},
-                    {"ca_file", file_path(into.ca_file), "For TLS: the authorities to trust instead of the system's."},
-                    {"accept_loss", flag(into.accept_loss),
-                     "Keeps queues even in a server whose persistence or eviction settings can lose writes."},
-                    {"timeout", period(into.timeout),
-                     "How long a request waits for the shared count of its limits, before the local one decides."},
-                    {"wait_for_replicas", replica_count(into.wait_for_replicas),
-                     "How many replicas must have a message before it gets 202."},
-                    {"sentinel_user", text(into.sentinel_user), "The user for `sentinel_password`."},
-                    {"sentinel_password", text(into.sentinel_password),
-                     "The sentinels' password, if it is not the server's."},
-                    {"cache", stored_cache_keys(into.cache),
-                     "Keeps the answers of the routes' `cache` and `stale` in the store too."},
-                })
+        section(
+            {
+                {"url", store_url(into.url),
+                 "`redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://` for TLS. Sentinel is "
+                 "`redis+sentinel://HOST,HOST/NAME`, and Cluster is `redis+cluster://HOST,HOST`.",
+                 required},
+                {"password", text(into.password),
+                 "The password, without percent-encoding. The URL may then have a user, but no password."},
+                {"ca_file", file_path(into.ca_file),
+                 "For TLS: a file of CA certificates to trust instead of the system's."},
+                {"accept_loss", flag(into.accept_loss),
+                 "Allows queues in a server whose persistence or eviction settings can lose writes."},
+                {"timeout", period(into.timeout),
+                 "How long to wait for a shared rate limit's count, before using the local count."},
+                {"wait_for_replicas", replica_count(into.wait_for_replicas),
+                 "How many replicas must have a message before it gets 202."},
+                {"sentinel_user", text(into.sentinel_user), "The user for `sentinel_password`."},
+                {"sentinel_password", text(into.sentinel_password),
+                 "The sentinels' password, if it is not the server's."},
+                {"cache", stored_cache_keys(into.cache), "Also keeps responses for `cache` and `stale` in the store."},
+            })
             .then([&into](const input& from) { check_store(from, into); }),
     });
 }
@@ -116,27 +118,28 @@ binding queue_keys(queue_settings& into, const defined_names& names) {
                    {"to", name_from("dependencies", names.dependencies, into.to),
                     "The dependency that gets the messages.", required},
                    {"quarantine", name_from("dependencies", names.dependencies, into.quarantine),
-                    "A dependency to try once on a message that is bound for quarantine."},
+                    "The last-resort dependency, which is tried once before a message is quarantined."},
                    {"caller", caller_key(into.caller.emplace()).by_default("the request's headers"),
-                    "What tells callers apart, so that their idempotency keys do not collide."},
+                    "What identifies a caller, so that different callers' idempotency keys do not collide."},
                    {"concurrency", count(options.concurrency, 1),
-                    "Deliveries at once, to each host if the dependency has `destinations`. 1 keeps order while "
-                    "deliveries succeed."},
-                   {"batch", count(options.batch, 1), "Messages claimed from the store at once."},
-                   {"rate", frequency(options.rate), "Spaces deliveries evenly."},
+                    "Concurrent deliveries; for each host, if the dependency has `destinations`. 1 keeps messages in "
+                    "order while deliveries succeed."},
+                   {"batch", count(options.batch, 1), "How many messages to claim from the store at once."},
+                   {"rate", frequency(options.rate), "Paces deliveries evenly, up to this rate."},
                    {"attempts", count(options.attempts, 1),
                     "Failures that count against a message before it is quarantined."},
                    {"delays",
                     list_of(options.delays, [](duration& item) { return delay(item); })
                         .by_default("`[10s, 30s, 1m, 2m, 5m]`"),
-                    "The waits between a message's tries. The last one repeats."},
+                    "The delays between a message's attempts. The last one repeats."},
                    {"retention", period(options.retention), "How long a message may wait before it is quarantined."},
                    {"keep_delivered", delay(options.keep_delivered),
-                    "How long a delivered message's answer and key are kept. Never longer than `retention`."},
+                    "How long to keep a delivered message's response and idempotency key, up to `retention`."},
                    {"max_messages", large_count(options.max_messages, 1),
-                    "The most messages that wait or are quarantined."},
-                   {"max_message", size(options.max_message), "The largest body."},
-                   {"max_bytes", size(options.max_bytes, 1), "The most bytes that wait or are quarantined."},
+                    "The maximum number of waiting and quarantined messages."},
+                   {"max_message", size(options.max_message), "The maximum size of a message's body."},
+                   {"max_bytes", size(options.max_bytes, 1),
+                    "The maximum total size of waiting and quarantined messages."},
                    {"sign", signing_keys(into.sign), "Signs each delivery by the Standard Webhooks scheme."},
                    waiver_key(into.waivers),
                })

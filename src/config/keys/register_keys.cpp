@@ -33,33 +33,33 @@ binding announced_host(std::string& into) {
 binding registration_keys(register_settings& into, const defined_names& names) {
     binding consul = section({
         {"url", secret_url(into.url), "The agent's HTTP address.", required},
-        {"service", registered_name(into.name), "The service that this is an instance of.", required},
+        {"service", registered_name(into.name), "The service name to register under.", required},
         {"tags", list_of(into.tags, [](std::string& tag) { return text(tag); }), "This instance's tags."},
-        {"headers", header_map(into.headers), "Sent to Consul, such as `X-Consul-Token`."},
-        {"ca_file", file_path(into.ca_file), "The authorities to trust instead of the system's."},
+        {"headers", header_map(into.headers), "Headers to send to Consul, such as `X-Consul-Token`."},
+        {"ca_file", file_path(into.ca_file), "A file of CA certificates to trust instead of the system's."},
     });
     binding eureka = section({
         {"url", secret_url(into.url), "The service URL, which usually ends in `/eureka`.", required},
-        {"app", registered_name(into.name), "The application that this is an instance of.", required},
-        {"headers", header_map(into.headers), "Sent to Eureka, such as `Authorization`."},
-        {"ca_file", file_path(into.ca_file), "The authorities to trust instead of the system's."},
+        {"app", registered_name(into.name), "The application name to register under.", required},
+        {"headers", header_map(into.headers), "Headers to send to Eureka, such as `Authorization`."},
+        {"ca_file", file_path(into.ca_file), "A file of CA certificates to trust instead of the system's."},
     });
     binding ttl = period(into.ttl).then([&into](const input& from) {
         if (into.ttl < std::chrono::seconds{1} || into.ttl > std::chrono::hours{1})
             from.refuse("must be from 1s to 1h");
     });
-    return section(
-               {
-                   {"consul", std::move(consul), "As a service in Consul."},
-                   {"eureka", std::move(eureka), "As an application in Eureka."},
-                   {"address", announced_host(into.address), "The host name or IP address that callers should use.",
-                    required},
-                   {"port", count(into.port, 1, 65535).by_default("the listener's"),
-                    "The port that callers should use."},
-                   {"listener", name_from("listen", names.listeners, into.listener),
-                    "Which listener is announced, if there are several."},
-                   {"ttl", std::move(ttl), "How long the entry outlasts a crash. It is renewed three times as often."},
-               })
+    return section({
+                       {"consul", std::move(consul), "Registers as a service in Consul."},
+                       {"eureka", std::move(eureka), "Registers as an application in Eureka."},
+                       {"address", announced_host(into.address), "The host name or IP address that callers should use.",
+                        required},
+                       {"port", count(into.port, 1, 65535).by_default("the listener's"),
+                        "The port that callers should use."},
+                       {"listener", name_from("listen", names.listeners, into.listener),
+                        "The listener to register, if there are several."},
+                       {"ttl", std::move(ttl),
+                        "How long the entry remains after a crash. It is renewed three times in this period."},
+                   })
         .then([&into](const input& from) {
             if (from.has("consul") == from.has("eureka")) from.refuse("needs exactly one of `consul` and `eureka`");
             if (from.has("eureka")) into.with = register_settings::registry::eureka;

@@ -52,11 +52,11 @@ binding condition_keys(condition& into, bool after_failure) {
     std::vector<key> keys{
         {"header", header_name(value.name), "The request header to compare."},
         {"query", text(value.name), "The query parameter to compare."},
-        {"claim", text(value.name), "The claim to compare. Of a list, any item may match."},
-        {"below", number(into.below), "The value is a number below this."},
-        {"above", number(into.above), "The value is a number above this."},
-        {"equals", text(into.equals), "The value is exactly this text."},
-        {"contains", text(into.contains), "The value holds this text, in any letter case."},
+        {"claim", text(value.name), "The token's claim to compare. If it is a list, any item may match."},
+        {"below", number(into.below), "Matches a number below this."},
+        {"above", number(into.above), "Matches a number above this."},
+        {"equals", text(into.equals), "Matches exactly this text."},
+        {"contains", text(into.contains), "Matches a value that contains this text, ignoring case."},
     };
     if (after_failure) {
         keys.push_back({"reason", list_of(into.reasons, failure_reason),
@@ -72,8 +72,8 @@ binding priority_word(priority& into) {
 
 binding priority_rule_keys(priority_rule& into) {
     return section({
-        {"priority", priority_word(into.priority), "The priority of the requests that meet `when`.", required},
-        {"when", request_condition(into.when), "Which requests those are.", required},
+        {"priority", priority_word(into.priority), "The priority of the requests that match `when`.", required},
+        {"when", request_condition(into.when), "The condition to match.", required},
     });
 }
 
@@ -104,18 +104,18 @@ binding fallback_keys(fallback& into, const defined_names& names) {
     const auto draft = std::make_shared<fallback_draft>();
     return section(
                {
-                   {"stale", period(draft->max_age),
-                    "Answers with the last good answer to the same GET, if it is no older."},
+                   {"stale", period(draft->max_age), "Serves the last good response to the same GET, up to this age."},
                    {"force", flag(draft->force),
-                    "With `stale`: serves even an answer marked `no-store`, `no-cache` or `must-revalidate`."},
+                    "With `stale`: also serves responses marked `no-store`, `no-cache` or `must-revalidate`."},
                    {"to", name_from("dependencies", names.dependencies, draft->other.to),
-                    "Asks another dependency, if a repeat is safe."},
+                    "Calls another dependency, if the request is safe to repeat."},
                    {"keep_credentials", flag(draft->other.keep_credentials),
-                    "With `to`: passes on the caller's credentials."},
+                    "With `to`: forwards the caller's credentials."},
                    {"queue", name_from("queues", names.queues, draft->later.name),
-                    "Accepts the request for later delivery, if a repeat is safe."},
-                   {"respond", response_keys(draft->response), "Gives a fixed answer."},
-                   {"when", condition_keys(into.when, true), "Uses this fallback only if everything given here holds."},
+                    "Queues the request for later delivery, if it is safe to repeat."},
+                   {"respond", response_keys(draft->response), "Sends a fixed response."},
+                   {"when", condition_keys(into.when, true),
+                    "Uses this fallback only if all of these conditions match."},
                })
         .then([&into, draft](const input& from) { choose_action(from, *draft, into); });
 }
@@ -158,7 +158,7 @@ binding cache_keys(std::optional<cache_settings>& into) {
     const auto given = std::make_shared<cache_settings>();
     const auto turn_on = [&into, given] { into = *given; };
     binding settings = section({
-        {"max_bytes", size(given->max_bytes, std::uint64_t{64} * 1024), "The memory that the route's cache may take."},
+        {"max_bytes", size(given->max_bytes, std::uint64_t{64} * 1024), "The maximum memory for the route's cache."},
     });
     return either(
                {word("true", turn_on), word("false"), std::move(settings).then([turn_on](const input&) { turn_on(); })})
@@ -169,7 +169,7 @@ binding ignored_header(std::string& into) {
     return header_name(into).then([&into](const input& from) {
         for (const char* credential : {"authorization", "cookie", "client-cert", "seawall-claims"}) {
             if (lower_case(into) == credential)
-                from.refuse("says who calls, so ignoring it would show one caller's answer to another");
+                from.refuse("identifies the caller, so ignoring it would show one caller's response to another");
         }
     });
 }
@@ -211,10 +211,10 @@ binding request_condition(condition& into) {
 
 binding response_keys(static_response& into) {
     return section({
-                       {"status", status_code(into.status, 200), "The answer's status."},
-                       {"body", text(into.body), "Its body. Put JSON in quotes."},
-                       {"file", file_path(into.file), "Instead of `body`: a file of 128 KiB at most that holds it."},
-                       {"headers", header_map(into.headers), "Its headers."},
+                       {"status", status_code(into.status, 200), "The response's status."},
+                       {"body", text(into.body), "The response's body. Put JSON in quotes."},
+                       {"file", file_path(into.file), "Instead of `body`: a file with the body, of up to 128 KiB."},
+                       {"headers", header_map(into.headers), "The response's headers."},
                    })
         .then([&into](const input& from) {
             const bool bodiless = into.status == 204 || into.status == 205 || into.status == 304;
@@ -228,13 +228,14 @@ binding route_keys(route& into, const defined_names& names) {
     return section(
                {
                    {"prefix", path_prefix(into.prefix, into.segments),
-                    "Matches whole segments; `*` is any one segment. Required, except for plain TCP."},
+                    "The path prefix to match, in whole segments; `*` matches any one segment. Required, except for "
+                    "plain TCP."},
                    {"to", name_from("dependencies", names.dependencies, into.to),
-                    "The dependency that answers. Required without `queue` or `respond`."},
+                    "The dependency to call. Required without `queue` or `respond`."},
                    {"queue", name_from("queues", names.queues, into.queue),
-                    "Instead of `to`: always accepts now, and delivers later."},
+                    "Instead of `to`: stores every request in this queue, to deliver later."},
                    {"respond", fixed_answer_keys(into.respond),
-                    "Instead of `to`: gives a fixed answer, such as a maintenance page."},
+                    "Instead of `to`: sends a fixed response, such as a maintenance page."},
                    {"canary", canary_keys(into.canary, names),
                     "Sends a share of callers to a new version, and rolls it back if it is clearly worse."},
                    {"name", route_name(into.name), "Its name in status and metrics."},
@@ -243,59 +244,59 @@ binding route_keys(route& into, const defined_names& names) {
                    {"host", host_pattern(into.host).by_default("any"),
                     "Matches only requests for this host. `*.example.com` is any host under that domain."},
                    {"match_headers", matched_headers(into.match_headers),
-                    "Matches only requests with all of these headers. The value `*` is any."},
+                    "Matches only requests with all of these headers. `*` matches any value."},
                    {"methods", method_list(into.methods), "Matches only these methods."},
-                   {"strip_prefix", flag(into.strip_prefix), "Removes the prefix from the path that is sent on."},
+                   {"strip_prefix", flag(into.strip_prefix), "Removes the prefix from the forwarded path."},
                    {"cors", cors_keys(into.cors),
-                    "Lets pages of other sites call it, and read Seawall's own answers too."},
+                    "CORS: lets other sites' pages call this route, and read Seawall's own responses too."},
                    {"response_headers", response_header_keys(into.response_headers),
-                    "Changes the headers of all its answers."},
+                    "Changes to the headers of every response."},
                    {"error_page", own_error_page_keys(into.error_page), "Replaces the top-level `error_page`."},
-                   {"max_body", size(into.max_body).by_default("`inbound.max_body`"), "The largest request body."},
-                   {"timeout", period(into.timeout),
+                   {"max_body", size(into.max_body).by_default("`inbound.max_body`"),
+                    "The maximum size of a request body."},
+                   {"timeout", period(into.timeout).by_default("the dependency's"),
                     "Replaces the dependency's total timeout. If it is longer, it is the attempt timeout too."},
-                   {"retry", own_retry_keys(into),
-                    "Replaces the dependency's `retry` whole, and has a budget of its own."},
+                   {"retry", own_retry_keys(into), "Replaces the dependency's whole `retry`, and has its own budget."},
                    {"failure_statuses", failure_status_list(into.failure_statuses).by_default("the dependency's"),
                     "The statuses that count as failures."},
                    {"limits", limit_list(into, names),
-                    "Quotas that must all admit a request. A refusal spends none of them."},
+                    "The rate limits that a request must pass. A refused request uses no quota in any of them."},
                    {"show_quota", flag(into.show_quota),
-                    "Answers that pass its limits say what is left, in `RateLimit`."},
+                    "Reports the remaining quota in `RateLimit`, on requests that pass its rate limits."},
                    {"cost", either({large_count(into.cost.units, 1), header_source(into.cost.header)}),
-                    "The quota units that a request spends."},
+                    "How many units of quota a request uses."},
                    {"requires", name_list("dependencies", names.dependencies, into.required),
                     "Fails fast while one of these dependencies has an open breaker."},
                    {"priority", priority_word(into.priority),
                     "Under overload, `sheddable` is refused first and `critical` last."},
                    {"priorities", list_of(into.priorities, priority_rule_keys),
-                    "Other priorities for some callers. The first that matches holds."},
-                   {"optional", flag(into.optional), "Answers with the fallback while the dependency is overloaded."},
+                    "Different priorities for some requests. The first match applies."},
+                   {"optional", flag(into.optional), "Brownout: uses the fallback while the dependency is overloaded."},
                    {"share_by", caller_key(into.share_by),
-                    "What tells callers apart, for the bulkhead's `share` and under overload. With `global`, `share` "
-                    "holds "
-                    "nobody, and callers are told apart by address and credential."},
-                   {"idempotent", flag(into.idempotent).by_default("by method"), "Whether a request may be repeated."},
+                    "What identifies a caller, for the bulkhead's `share` and in an overload. With `global`, `share` "
+                    "does not apply, and callers are identified by address and credential."},
+                   {"idempotent", flag(into.idempotent).by_default("by method"),
+                    "Whether its requests are safe to repeat."},
                    {"stream", flag(into.stream),
                     "Treats every response as a stream. Event streams are recognised without it."},
-                   {"cache", cache_keys(into.cache), "Stores answers to GET, as their `Cache-Control` allows."},
+                   {"cache", cache_keys(into.cache), "Caches responses to GET, as their `Cache-Control` allows."},
                    {"collapse", flag(into.collapse), "Identical GETs that overlap in time share one call."},
                    {"keep_in_store", flag(into.keep_in_store),
                     "With `store.cache`: `false` keeps this route's `cache` and `stale` in memory only."},
                    {"ignore_headers", list_of(into.ignore_headers, ignored_header),
-                    "More headers in which GETs may differ and still share an answer, for `stale`, `cache` and "
-                    "`collapse`."},
+                    "More request headers to ignore when matching GETs for `stale`, `cache` and `collapse`."},
                    {"fallback", fallback_list(into, names),
-                    "What to answer when the call fails. The first that can answer does. `false` records the choice to "
-                    "fail fast."},
+                    "What to respond when the call fails. The first that can respond is used. `false` says that you "
+                    "mean to fail fast."},
                    {"facts", fact_keys(into.facts),
-                    "Its traffic and its promise, for `seawall check` and `seawall simulate`."},
+                    "Facts about the route, for `seawall check` and `seawall simulate`."},
                    waiver_key(into.waivers),
                    {"auth",
                     choice(into.auth, {{"none", auth_mode::none},
                                        {"optional", auth_mode::optional},
                                        {"required", auth_mode::mandatory}}),
-                    "Whether a token is checked, or needed. Any use of identity makes `none` `optional`."},
+                    "Whether a token is ignored, verified if present, or required. If the route uses identity in any "
+                    "way, `none` becomes `optional`."},
                })
         .then(check_destination);
 }

@@ -46,9 +46,9 @@ binding schedule_keys(std::optional<schedule_settings>& into, bool lasts) {
         if (from.items().empty()) from.refuse("needs at least one day");
     });
     std::vector<key> keys{
-        {"hours", daily_hours(*draft), "In local time, such as `10:00-16:00`. Nothing happens outside them.", required},
+        {"hours", daily_hours(*draft), "The hours in which to act, in local time, such as `10:00-16:00`.", required},
         {"days", std::move(days).by_default("`mon` to `fri`"), "The days on which those hours begin."},
-        {"every", period(draft->every), "The average pause. Each is drawn from half of this to one and a half."},
+        {"every", period(draft->every), "The average pause. Each is random, from half to one and a half times this."},
     };
     if (lasts) keys.push_back({"for", period(draft->lasting), "How long the faults are injected each time."});
     return either({word("false"), section(std::move(keys)).then([&into, draft](const input&) { into = *draft; })})

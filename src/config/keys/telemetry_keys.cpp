@@ -43,16 +43,16 @@ binding logged_field_list(logged_fields& into) {
 }  // namespace
 
 binding log_keys(log_options& into, logged_fields& included) {
-    return section(
-               {
-                   {"events", text(into.events), "The file for the JSON log of events, or `stdout`."},
-                   {"requests", text(into.requests), "The file for a JSON line on each request, or `stdout`."},
-                   {"include", logged_field_list(included),
-                    "More for each request's line: its path, its client's address, or a header that is no credential."},
-                   {"max_size", size(into.max_size, kibibyte), "The size at which a file is rotated."},
-                   {"keep", count(into.keep, 0, 100),
-                    "How many rotated files of each log are kept. They are compressed."},
-               })
+    return section({
+                       {"events", text(into.events), "The file for the JSON log of events, or `stdout`."},
+                       {"requests", text(into.requests), "The file for the JSON log of requests, or `stdout`."},
+                       {"include", logged_field_list(included),
+                        "Extra fields for the request log: the path, the client's address, or a header that is not a "
+                        "credential."},
+                       {"max_size", size(into.max_size, kibibyte), "The size at which a file is rotated."},
+                       {"keep", count(into.keep, 0, 100),
+                        "How many rotated files of each log are kept. They are compressed."},
+                   })
         .then([&into](const input& from) {
             if (into.events.empty() && into.requests.empty()) {
                 from.refuse("needs `events` or `requests`, to say where to write");
@@ -71,10 +71,10 @@ binding trace_keys(trace_options& into) {
         {"sample", share(into.sample).then([&into](const input& from) {
              if (into.sample > 1) from.refuse("must be at most 100%");
          }),
-         "The share of new traces that are exported. A caller's trace says for itself."},
+         "The share of new traces to export. A caller's trace keeps its own sampling decision."},
         {"service", text(into.service).by_default(literal(into.service)), "The `service.name` of the spans."},
-        {"headers", sent_headers(into.headers), "Sent with each export, as for an API key."},
-        {"ca_file", text(into.ca_file), "The authorities to trust instead of the system's."},
+        {"headers", sent_headers(into.headers), "Headers to send with each export, such as an API key."},
+        {"ca_file", text(into.ca_file), "A file of CA certificates to trust instead of the system's."},
     });
 }
 
@@ -88,10 +88,10 @@ binding alert_keys(alert_options& into) {
                               {"discord", alert_format::discord},
                               {"google-chat", alert_format::google_chat},
                               {"teams", alert_format::teams}}),
-         "The shape of the messages. `auto` tells it from the URL."},
-        {"group_for", delay(into.group_for), "How long an alert waits for others to share its message."},
-        {"headers", sent_headers(into.headers), "Sent with each message, as for a token."},
-        {"ca_file", text(into.ca_file), "The authorities to trust instead of the system's."},
+         "The message format. `auto` detects it from the URL."},
+        {"group_for", delay(into.group_for), "Alerts within this time are grouped into one message."},
+        {"headers", sent_headers(into.headers), "Headers to send with each alert, such as a token."},
+        {"ca_file", text(into.ca_file), "A file of CA certificates to trust instead of the system's."},
     });
 }
 

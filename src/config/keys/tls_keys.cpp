@@ -8,8 +8,8 @@ namespace {
 
 std::vector<key> certificate_keys(certificate& into) {
     return {
-        {"cert", file_path(into.cert), "A PEM file of the certificate, and then its chain.", required},
-        {"key", file_path(into.key), "A PEM file of its private key, with no passphrase.", required},
+        {"cert", file_path(into.cert), "A PEM file with the certificate, followed by its chain.", required},
+        {"key", file_path(into.key), "A PEM file with the private key, which must have no passphrase.", required},
     };
 }
 
@@ -18,21 +18,23 @@ std::vector<key> certificate_keys(certificate& into) {
 binding server_tls_keys(server_tls& into) {
     std::vector<key> keys = certificate_keys(into.own);
     keys.push_back({"others", list_of(into.others, [](certificate& item) { return section(certificate_keys(item)); }),
-                    "More certificates, each shown to callers who ask for one of its names."});
+                    "More certificates, chosen by the server name that the caller asks for (SNI)."});
     keys.push_back({"client_ca_file", file_path(into.client_ca_file),
-                    "Callers must show a certificate from one of these authorities."});
+                    "Requires a client certificate from one of these CAs (mutual TLS)."});
     return section(std::move(keys));
 }
 
 binding client_tls_keys(client_tls& into) {
-    return section({
-                       {"ca_file", file_path(into.ca_file), "The authorities to trust instead of the system's."},
-                       {"server_name", host_name(into.server_name).by_default("the endpoint's host"),
-                        "The name to ask for, which the certificate must have."},
-                       {"verify", flag(into.verify), "`false` accepts any certificate, and so any impostor."},
-                       {"cert", file_path(into.own.cert), "A PEM file of a client certificate, and then its chain."},
-                       {"key", file_path(into.own.key), "A PEM file of its private key, with no passphrase."},
-                   })
+    return section(
+               {
+                   {"ca_file", file_path(into.ca_file), "A file of CA certificates to trust instead of the system's."},
+                   {"server_name", host_name(into.server_name).by_default("the endpoint's host"),
+                    "The server name to send (SNI), which the certificate must match."},
+                   {"verify", flag(into.verify),
+                    "Verifies the certificate. With `false`, anyone can impersonate the server."},
+                   {"cert", file_path(into.own.cert), "A PEM file with a client certificate, followed by its chain."},
+                   {"key", file_path(into.own.key), "A PEM file with the private key, which must have no passphrase."},
+               })
         .then([&into](const input& from) {
             into.given = true;
             std::string& name = into.server_name;

@@ -79,35 +79,36 @@ binding discovery_keys(discovery_settings& into) {
     };
     binding consul_keys = section({
         {"url", registry_url(into.registry), "The agent's HTTP address.", required},
-        {"service", some_text(into.name), "The service, whose passing instances are used.", required},
-        {"tag", some_text(into.tag), "Only the instances that have this tag."},
-        {"datacenter", some_text(into.datacenter), "Instead of the agent's own."},
-        {"headers", header_map(into.headers), "Sent to Consul, such as `X-Consul-Token`."},
-        {"tls", client_tls_keys(into.tls), "For an `https` URL."},
+        {"service", some_text(into.name), "The service name. Only passing instances are used.", required},
+        {"tag", some_text(into.tag), "Uses only the instances with this tag."},
+        {"datacenter", some_text(into.datacenter), "The datacenter to query, instead of the agent's own."},
+        {"headers", header_map(into.headers), "Headers to send to Consul, such as `X-Consul-Token`."},
+        {"tls", client_tls_keys(into.tls), "TLS settings, for an `https` URL."},
     });
     binding eureka_keys = section({
         {"url", registry_url(into.registry), "The service URL, which usually ends in `/eureka`.", required},
-        {"app", some_text(into.name), "The application, whose `UP` instances are used.", required},
-        {"headers", header_map(into.headers), "Sent to Eureka, such as `Authorization`."},
-        {"tls", client_tls_keys(into.tls), "For an `https` URL."},
+        {"app", some_text(into.name), "The application name. Only `UP` instances are used.", required},
+        {"headers", header_map(into.headers), "Headers to send to Eureka, such as `Authorization`."},
+        {"tls", client_tls_keys(into.tls), "TLS settings, for an `https` URL."},
     });
     binding base_path = text(into.base_path).then([&into](const input& from) {
         if (!into.base_path.starts_with('/') || !endpoint_at("http://host" + into.base_path))
             from.refuse("must be a path that starts with `/`, percent-encoded");
     });
-    return section({
-                       {"dns", source(dns, dns_name(into)), "Every address of NAME:PORT, or the SRV records of NAME."},
-                       {"resolver", name_server(into.resolver), "The DNS server to ask, instead of the system's."},
-                       {"file", source(file, file_path(into.name)), "A file with a URL or HOST:PORT on each line."},
-                       {"consul", source(consul, std::move(consul_keys)), "A service in Consul."},
-                       {"eureka", source(eureka, std::move(eureka_keys)), "An application in Eureka."},
-                       {"every", interval(into.every).by_default("`1s` for a file, else `5s`"),
-                        "How often to ask. Consul tells of a change at once."},
-                       {"scheme",
-                        choice(into.scheme, {{"http", "http"}, {"https", "https"}, {"tcp", "tcp"}, {"tls", "tls"}}),
-                        "Of the endpoints that are found."},
-                       {"base_path", std::move(base_path), "Of the endpoints that are found."},
-                   })
+    return section(
+               {
+                   {"dns", source(dns, dns_name(into)), "Uses every address of NAME:PORT, or the SRV records of NAME."},
+                   {"resolver", name_server(into.resolver), "The DNS server to ask, instead of the system's."},
+                   {"file", source(file, file_path(into.name)), "A file with a URL or HOST:PORT on each line."},
+                   {"consul", source(consul, std::move(consul_keys)), "A service in Consul."},
+                   {"eureka", source(eureka, std::move(eureka_keys)), "An application in Eureka."},
+                   {"every", interval(into.every).by_default("`1s` for a file, else `5s`"),
+                    "How often to refresh the list. Consul reports a change at once."},
+                   {"scheme",
+                    choice(into.scheme, {{"http", "http"}, {"https", "https"}, {"tcp", "tcp"}, {"tls", "tls"}}),
+                    "The scheme of the discovered endpoints."},
+                   {"base_path", std::move(base_path), "The base path of the discovered endpoints."},
+               })
         .then([&into](const input& from) {
             if (into.finds_tcp() && from.has("base_path")) return from.refuse("plain TCP has no `base_path`");
             constexpr std::array sources{"dns", "file", "consul", "eureka"};
@@ -128,7 +129,7 @@ binding command_line(std::vector<std::string>& into) {
         if (from.found().is_faulty(from.path() + "[0]")) return;
         if (into.empty() || into.front().empty()) return from.refuse("needs a program to run");
         if (from.is(node::kind::scalar) && into.front().find(' ') != std::string::npos)
-            from.refuse("no shell splits this; write a list, such as [python3, app.py]");
+            from.refuse("this is not run by a shell; write a list, such as [python3, app.py]");
     });
 }
 
@@ -147,10 +148,10 @@ binding variables(std::map<std::string, std::string>& into) {
 binding replica_keys(replica_range& into) {
     binding fixed = count(into.least, 1, most_replicas).then([&into](const input&) { into.most = into.least; });
     binding range = section({
-        {"min", count(into.least, 1, most_replicas), "The fewest."},
-        {"max", count(into.most, 1, most_replicas).by_default(""), "The most.", required},
-        {"target", count(into.target, 1), "The calls at once that one replica should have."},
-        {"down_after", period(into.down_after), "How long fewer must have been enough before any is stopped."},
+        {"min", count(into.least, 1, most_replicas), "The minimum number of replicas."},
+        {"max", count(into.most, 1, most_replicas).by_default(""), "The maximum number of replicas.", required},
+        {"target", count(into.target, 1), "The target number of concurrent calls for each replica."},
+        {"down_after", period(into.down_after), "How long the load must stay low before scaling down."},
     });
     return either({std::move(fixed), std::move(range).then([&into](const input& from) {
                        const bool has_most = from.has("max") && !from.found().is_faulty(from.path_of("max"));
@@ -163,8 +164,9 @@ binding threshold_keys(metric_threshold& into) {
                        {"name", some_text(into.name), "The metric, with `{labels}` to choose one series.", required},
                        {"above", number(into.above), "A higher value is a failure."},
                        {"below", number(into.below), "A lower value is a failure."},
-                       {"for", delay(into.lasting), "How long it must stay so."},
-                       {"path", path_and_query(into.path), "Where the replica serves Prometheus's text format."},
+                       {"for", delay(into.lasting), "How long the value must stay beyond the threshold."},
+                       {"path", path_and_query(into.path).by_default(literal(into.path)),
+                        "Where the replica serves Prometheus's text format."},
                    })
         .then([](const input& from) {
             if (!from.has("above") && !from.has("below")) from.refuse("needs `above` or `below`");
@@ -174,31 +176,36 @@ binding threshold_keys(metric_threshold& into) {
 binding supervision_keys(run_settings& into) {
     binding restart = section({
         {"attempts", count(into.restart.attempts),
-         "Restarts in a row, after which Seawall alerts, and goes on at `max_backoff`."},
+         "After this many restarts in a row, Seawall alerts, and keeps trying every `max_backoff`."},
         {"backoff", period(into.restart.backoff), "The first delay, which then doubles."},
-        {"max_backoff", period(into.restart.max_backoff), "The longest delay."},
-        {"reset_after", period(into.restart.reset_after), "A replica that has served this long starts a new count."},
+        {"max_backoff", period(into.restart.max_backoff), "The maximum delay."},
+        {"reset_after", period(into.restart.reset_after),
+         "The count of restarts is reset once a replica has served this long."},
     });
     binding watchdog = section({
-        {"health", flag(into.watchdog.health), "Whether failed health checks restart it, or only stop its traffic."},
-        {"heartbeat", period(into.launch.heartbeat), "The longest silence between `WATCHDOG=1` notifications."},
-        {"memory", size(into.watchdog.memory, 1), "The most resident memory, with that of its descendants."},
-        {"metric", if_given(into.watchdog.metric, threshold_keys), "A threshold on a metric that it exposes."},
+        {"health", flag(into.watchdog.health),
+         "Restarts a replica that fails its health checks. With `false`, it only gets no traffic."},
+        {"heartbeat", period(into.launch.heartbeat), "The maximum time between `WATCHDOG=1` notifications."},
+        {"memory", size(into.watchdog.memory, 1), "The maximum resident memory, including child processes."},
+        {"metric", if_given(into.watchdog.metric, threshold_keys), "A threshold on one of the replica's metrics."},
         {"every", interval(into.watchdog.every), "How often memory and the metric are read."},
     });
     return section({
         {"command", command_line(into.launch.command), "The program and its arguments. `$PORT` is filled in.",
          required},
         {"env", variables(into.launch.environment),
-         "Variables, on top of Seawall's own, less those that the policy uses elsewhere."},
-        {"dir", file_path(into.launch.folder), "The working directory."},
-        {"replicas", replica_keys(into.replicas), "How many; or a range, within which they follow the load."},
+         "Extra environment variables. Replicas also inherit Seawall's, except those that the policy uses elsewhere."},
+        {"dir", file_path(into.launch.folder).by_default("the policy's folder"), "The working directory."},
+        {"replicas", replica_keys(into.replicas),
+         "The number of replicas, or a range within which to scale with the load."},
         {"start_timeout", period(into.start_timeout), "How long a replica may take to become healthy."},
-        {"drain_timeout", delay(into.drain_timeout), "How long its calls may take to finish, before SIGTERM."},
-        {"stop_timeout", delay(into.stop_timeout), "From SIGTERM until SIGKILL."},
-        {"restart", std::move(restart), "How a replica that fails is started again."},
-        {"watchdog", std::move(watchdog), "What counts as failing, besides ending."},
-        {"kill", kill_schedule_keys(into.kill), "Kills a replica now and then, for as long as no caller suffers."},
+        {"drain_timeout", delay(into.drain_timeout),
+         "How long a replica's calls have to finish, before it gets SIGTERM."},
+        {"stop_timeout", delay(into.stop_timeout), "The time from SIGTERM until SIGKILL."},
+        {"restart", std::move(restart), "How a failed replica is restarted."},
+        {"watchdog", std::move(watchdog), "When to restart a replica that is still running."},
+        {"kill", kill_schedule_keys(into.kill),
+         "Kills a random replica on a schedule, as a test. It stops if callers are affected."},
     });
 }
 
@@ -207,11 +214,12 @@ binding supervision_keys(run_settings& into) {
 binding health_keys(std::optional<health_settings>& into) {
     return if_given(into, [](health_settings& draft) {
         return section({
-            {"path", path_and_query(draft.path), "What to GET; 2xx and 3xx pass. Without it, a check only connects."},
+            {"path", path_and_query(draft.path),
+             "The path to GET; 2xx and 3xx pass. Without it, a check only connects."},
             {"every", interval(draft.every), "The time between checks."},
-            {"timeout", period(draft.timeout), "How long one may take."},
-            {"failures", count(draft.failures, 1), "Failed checks in a row that take an endpoint out."},
-            {"passes", count(draft.passes, 1), "Passed checks in a row that bring it back."},
+            {"timeout", period(draft.timeout), "The timeout for one check."},
+            {"failures", count(draft.failures, 1), "Failed checks in a row that make an endpoint unhealthy."},
+            {"passes", count(draft.passes, 1), "Passed checks in a row that make it healthy again."},
         });
     });
 }
@@ -227,9 +235,11 @@ binding run_keys(std::optional<run_settings>& into) {
 binding quarantine_keys(quarantine_settings& into, const defined_names& names) {
     return either({
         section({
-            {"to", name_from("dependencies", names.dependencies, into.to), "The dependency that gets them.", required},
-            {"after", count(into.after, 1, 100), "How many replicas a request must have brought down."},
-            {"for", period(into.lasting), "How long that is remembered."},
+            {"to", name_from("dependencies", names.dependencies, into.to),
+             "The isolation dependency, which gets the poison requests.", required},
+            {"after", count(into.after, 1, 100),
+             "How many replicas a request must kill or hang before it is isolated."},
+            {"for", period(into.lasting), "How long Seawall remembers that a request did so."},
         }),
         name_from("dependencies", names.dependencies, into.to),
     });

@@ -77,20 +77,22 @@ binding error_page_keys(page_settings& into) {
 
 binding own_error_page_keys(std::optional<page_settings>& into) {
     const auto given = std::make_shared<page_settings>();
-    return error_page_keys(*given).then([&into, given](const input&) { into = *given; }).by_default("the file's");
+    return error_page_keys(*given)
+        .then([&into, given](const input&) { into = *given; })
+        .by_default("the top-level one");
 }
 
 binding cors_keys(std::optional<cors_settings>& into) {
     const auto given = std::make_shared<cors_settings>();
     return section({
                        {"origins", list_of(given->origins, origin_pattern),
-                        "The sites whose pages may read its answers, such as `https://*.example.com`.", required},
-                       {"credentials", flag(given->credentials), "Those pages may send the visitor's cookies."},
+                        "The allowed origins, such as `https://*.example.com`.", required},
+                       {"credentials", flag(given->credentials), "Allows those origins to send the visitor's cookies."},
                        {"headers", list_of(given->headers.emplace(), header_name).by_default("any"),
-                        "The request headers that they may send."},
+                        "The allowed request headers."},
                        {"expose", list_of(given->expose, header_name),
-                        "Response headers that they may read, besides Seawall's own."},
-                       {"max_age", delay(given->max_age), "How long a browser may keep the answer to a preflight."},
+                        "The response headers that pages may read, besides Seawall's own."},
+                       {"max_age", delay(given->max_age), "How long a browser may cache a preflight response."},
                    })
         .then([&into, given](const input& from) {
             check_cors(from, *given);
@@ -101,8 +103,8 @@ binding cors_keys(std::optional<cors_settings>& into) {
 
 binding response_header_keys(header_edits& into) {
     return section({
-        {"set", header_map(into.set), "Headers to add, in place of any of the same name."},
-        {"remove", list_of(into.remove, removable_header), "Headers to drop."},
+        {"set", header_map(into.set), "Headers to set, replacing any with the same name."},
+        {"remove", list_of(into.remove, removable_header), "Headers to remove."},
     });
 }
 
@@ -148,8 +150,9 @@ void check_website_keys(const policy& loaded, const route& checked, const std::s
     for (const std::string& name : checked.limits) {
         const limit* quota = find_named(loaded.limits, name);
         if (quota == nullptr || quota->overflow.empty()) continue;
-        found.add(path + ".limits",
-                  fmt::format("the limit {} overflows to a queue, and a fixed answer passes nothing on", quote(name)));
+        found.add(
+            path + ".limits",
+            fmt::format("the limit {} overflows to a queue, but a route with `respond` forwards nothing", quote(name)));
     }
 }
 

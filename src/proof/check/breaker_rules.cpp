@@ -21,7 +21,7 @@ finding without_breaker(const link& call) {
     return {&rules::no_breaker,
             {about(call)},
             "breaker",
-            text + ", and it gets no rest in which to recover.",
+            text + ", and the load on it never drops to let it recover.",
             "Remove `breaker: false`."};
 }
 

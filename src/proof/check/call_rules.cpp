@@ -70,11 +70,10 @@ void check_multiplying(const link& call, chain_finder& chains, findings& found) 
          blamed->has_own_retry() ? std::vector{about(*call.from, *blamed->route), about(call)}
                                  : std::vector{about(call)},
          "retry",
-         fmt::format(
-             "Along {}, one request can become {} = {} attempts, and a lasting outage {} times the load, unless "
-             "the code between passes on `Seawall-Attempt` and `Seawall-No-Retry`.",
-             names, fmt::join(factors, " x "), format_number(worst.burst), format_number(worst.lasting)),
-         "Set `retry: false` here, and retry only next to the failure. If the headers are passed on, say so in a "
+         fmt::format("Along {}, one request can become {} = {} attempts, and a lasting outage {} times the load, "
+                     "unless each service forwards `Seawall-Attempt` and `Seawall-No-Retry`.",
+                     names, fmt::join(factors, " x "), format_number(worst.burst), format_number(worst.lasting)),
+         "Set `retry: false` here, and retry only in the last service. If the headers are forwarded, say so in a "
          "waiver."});
 }
 
@@ -98,7 +97,7 @@ void check_inner_timeouts(const service& home, const std::vector<const link*>& c
         found.push_back(
             {&rules::inner_timeout, std::move(subjects), key,
              fmt::format("A call to {} may take {}, but {} gives {} only {}. Its fallback comes too late, and unless "
-                         "`Seawall-Timeout-Ms` is passed on, the last {} of work is for nobody.",
+                         "`Seawall-Timeout-Ms` is forwarded, the last {} of work is wasted.",
                          code(inner.settings->name), time_span(inner.worst_latency()), code(outer->from->name()),
                          code(outer->settings->name), time_span(patience), time_span(inner.worst_latency() - patience)),
              fmt::format("Set `{}` below {} here, or lengthen the caller's `timeout.attempt`.", key,
@@ -203,8 +202,8 @@ void check_call_cycles(const std::vector<const service*>& services, findings& fo
             shortest = std::min(shortest, calls[edge]->attempt_time());
         }
         circle.consequence = fmt::format(
-            "{} call in a circle. Once their slots are full, all {} wait for each other until a timeout of {} ends, "
-            "and none can recover alone.",
+            "{} call each other in a cycle. Once their slots are full, all {} wait for each other until a timeout of "
+            "{} ends, and none can recover alone.",
             names, cycle.size(), time_span(shortest));
         found.push_back(std::move(circle));
     }

@@ -72,13 +72,14 @@ void check_waivers(const service& home, std::set<waiver_place>& settled, finding
 
 void check_alerts(const service& home, findings& found) {
     if (home.has_alerts() || home.links.empty()) return;
-    found.push_back({&rules::no_alerts,
-                     {about(home)},
-                     "alerts",
-                     fmt::format("Nobody is told when a breaker opens or a message is quarantined, so trouble with {} "
-                                 "goes unseen until someone looks.",
-                                 counted(home.links.size(), "dependency", "dependencies")),
-                     "Set `alerts: {webhook: URL}`. If you alert on `/metrics` instead, say so in a waiver."});
+    found.push_back(
+        {&rules::no_alerts,
+         {about(home)},
+         "alerts",
+         fmt::format(
+             "No alert is sent when a breaker opens or a message is quarantined, so trouble with {} can go unnoticed.",
+             counted(home.links.size(), "dependency", "dependencies")),
+         "Set `alerts: {webhook: URL}`. If you alert on `/metrics` instead, say so in a waiver."});
 }
 
 }  // namespace

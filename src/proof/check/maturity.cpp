@@ -66,8 +66,8 @@ public:
             .stop(3, "Able to take all of the service's resources", links_that(lacks_bulkhead), "Give each a bulkhead.")
             .stop(4, "Kept apart by bulkheads, but with no full fallback in the file",
                   links_that([](const link& call) { return call.is_hard(); }),
-                  "Give every route to them a fallback that answers all requests.")
-            .top("Every dependency has a bulkhead, and every route outlives its failure.");
+                  "Give every route to them a fallback that covers all requests.")
+            .top("Every dependency has a bulkhead, and every route survives its failure.");
     }
 
     maturity data_handling() const {
@@ -83,17 +83,18 @@ public:
         });
         return ladder{"data handling", "How the service's own databases, and a Redis store, are replicated."}
             .stop({}, policy_.queues.empty(), "The file has no queue, so Seawall keeps no writes.",
-                  "Put writes that must outlive an outage in a queue.")
+                  "Put writes that must survive an outage in a queue.")
             .stop(1, policy_.store.accept_loss, "`accept_loss` lets the store lose accepted messages.",
                   "Make the store durable, and remove `accept_loss`.")
             .stop(2, !home_.writes("store") && policy_.service.replicas == 1,
                   "Queued messages are on one replica's disk.",
                   "Keep the queues in a `store`, or run several replicas.")
             .stop(3, routes_that(keeps_answers).empty(),
-                  "Queued messages do not all hang on one replica, but no answer is kept.",
-                  "Keep answers too, with `cache` or a `stale` fallback.")
-            .stop(4, "Writes are queued and answers kept, but no cache shields", uncached, "Set `cache: true` on them.")
-            .top("Writes are queued apart from any one replica, and a cache shields every read.");
+                  "Queued messages do not depend on one replica, but no responses are stored.",
+                  "Store responses too, with `cache` or a `stale` fallback.")
+            .stop(4, "Writes are queued and responses stored, but there is no cache for", uncached,
+                  "Set `cache: true` on them.")
+            .top("Queued writes do not depend on one replica, and every read is cached.");
     }
 
     maturity control_circuit() const {
@@ -109,11 +110,12 @@ public:
                   "Give each dependency a breaker that can trip.")
             .stop(3, "Some failures heal by themselves, but no working breaker guards", unguarded,
                   "Give each a breaker that can trip.")
-            .stop(3, !home_.has_alerts(), "Breakers open and close by themselves, but nobody is told.", "Set `alerts`.")
-            .stop(4, "Failure rates work the breakers and alerts, but concurrency is fixed for",
+            .stop(3, !home_.has_alerts(), "Breakers open and close by themselves, but no alerts are sent.",
+                  "Set `alerts`.")
+            .stop(4, "Breakers and alerts respond to failures, but concurrency is fixed for",
                   links_that([](const link& call) { return call.has_callers() && !is_adaptive(call); }),
                   "Leave their bulkheads at `auto`.")
-            .top("Breakers follow failures, concurrency follows the backlog, and people are told.");
+            .top("Breakers respond to failures, concurrency adapts to the backlog, and alerts are sent.");
     }
 
     maturity rate_limitation() const {
@@ -163,8 +165,8 @@ public:
             .stop(2, "No working breaker, or no bulkhead",
                   links_that([this](const link& call) { return lacks_breaker(call) || lacks_bulkhead(call); }),
                   "Give each both.")
-            .stop(3, "Calls are bounded, but there is no fallback for", routes_that(bare), "Give each a `fallback`.")
-            .stop(3, "Calls are bounded, but the file cannot show a fallback for",
+            .stop(3, "Calls have guards, but there is no fallback for", routes_that(bare), "Give each a `fallback`.")
+            .stop(3, "Calls have guards, but the file cannot show a fallback for",
                   links_that([](const link& call) { return call.in_library(); }),
                   "Give each call a fallback in the code.")
             .stop(4, "Every route has a fallback, but some requests still fail on",

@@ -64,7 +64,7 @@ void check_jitter(const written_retry& rule, findings& found) {
     found.push_back({&rules::unjittered_retry,
                      {rule.where},
                      exact || at_once ? "retry.backoff" : "retry.jitter",
-                     fmt::format("Calls that fail together come back together, in {}, the first {}.",
+                     fmt::format("Calls that fail together retry together, in {}, the first {}.",
                                  counted(tries(rule.options) - 1, "wave"),
                                  first > 0 ? "after exactly " + time_span(first) : "at once"),
                      exact     ? "Give `backoff` one duration: a list of delays is never jittered."
@@ -88,7 +88,7 @@ void check_budget(const written_retry& rule, findings& found) {
     found.push_back({&rules::unbudgeted_retry,
                      {rule.where},
                      by_floor ? "retry.budget_floor" : "retry.budget",
-                     fmt::format("No budget holds repeats back, so while {} fails it gets up to {}.",
+                     fmt::format("No retry budget applies, so while {} fails it gets up to {}.",
                                  code(rule.call.settings->name), load),
                      by_floor ? "Remove `budget_floor`, or lower it."
                               : "Set `budget: 20%`, which holds a lasting outage to about 1.2 times the load."});

@@ -88,8 +88,8 @@ void check_fallback_cycles(const service& home, findings& found) {
             names += " -> " + code(home.links[edges[edge].second].settings->name);
         }
         circle.consequence = fmt::format(
-            "{} fall back in a circle. When one is overloaded, the next gets the traffic of 2, and if that fails too, "
-            "its own is passed on to one that is already down.",
+            "{} fall back to each other in a cycle. When one is overloaded, the next gets the traffic of 2. If that "
+            "fails too, its traffic goes to one that is already down.",
             names);
         found.push_back(std::move(circle));
     }

@@ -72,12 +72,12 @@ config::policy prepare(config::policy policy, std::vector<std::string>& notes) {
     if (!policy.store.url.empty()) notes.emplace_back("The store was not used: limits and queues were local.");
     for (auto& queue : policy.queues) {
         if (std::exchange(queue.options.rate, {}).count > 0)
-            notes.push_back("Pacing was lifted for the queue " + queue.name + ".");
+            notes.push_back("Pacing was off for the queue " + queue.name + ".");
     }
     for (auto& dependency : policy.dependencies) {
         const auto& name = dependency.name;
         auto& guards = dependency.options;
-        if (std::exchange(guards.rate, {}).count > 0) notes.push_back("Outbound pacing was lifted for " + name + ".");
+        if (std::exchange(guards.rate, {}).count > 0) notes.push_back("Outbound pacing was off for " + name + ".");
         if (std::exchange(guards.faults.enabled, off) == on)
             notes.push_back("Fault injection was off for " + name + ".");
         if (dependency.tcp) notes.push_back(name + " is plain TCP. An HTTP request stood in for each connection.");

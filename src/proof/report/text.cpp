@@ -37,7 +37,7 @@ std::string with_differences(std::string line, const std::vector<difference>& di
 std::string summary_heading(const gate& first) {
     if (!first.comparison)
         return fmt::format("{:7}{:{}} {:>7}  {:>9}  {:>9}\n", "", "", subject_width, "served", "p99", "recovery");
-    return fmt::format("{:7}{:{}} {:>7} {:>9}  gains (+) and losses (-), for the callers who behave\n", "", "",
+    return fmt::format("{:7}{:{}} {:>7} {:>9}  gains (+) and losses (-), for well-behaved callers\n", "", "",
                        subject_width, "served", first.runs[1] == "no guards" ? "no guards" : "other");
 }
 

@@ -94,7 +94,7 @@ private:
             std::ranges::any_of(at.waivers, is_relevant) || std::ranges::any_of(file_.waivers, is_relevant);
         if (!is_waived && std::ranges::none_of(file_.from_environment, is_under)) return true;
         notes_.push_back(fmt::format("{}: `{}` is left as it is, since {}.", at.label, key,
-                                     is_waived ? "a waiver says that it is meant" : "it comes from the environment"));
+                                     is_waived ? "a waiver marks it as required" : "it comes from the environment"));
         return false;
     }
 

@@ -58,7 +58,8 @@ std::string to_text(const proposal& found) {
     }
     const std::string tried = detail::counted(found.tried, "other policy", "other policies");
     if (found.tried == 0)
-        return text + "Nothing to propose: there is no written guard to take away, and no figure to tune one by.\n";
+        return text +
+               "Nothing to propose: the file sets no guard that could be removed, and has no figure to tune one by.\n";
     if (found.changes.empty())
         return text + fmt::format("Nothing to propose: it tried {}, and none was clearly better.\n", tried);
     text += fmt::format("It tried {}, and proposes {}. The figures are from runs that the search did not see.\n\n",

@@ -63,7 +63,7 @@ void header_watch::see_value(record& header, std::string_view value, const confi
     board.post(
         "ignore_headers " + on.name,
         {.what = fmt::format("The header {} is new on every request to route {}", header.name, on.name),
-         .doing = "No two requests match, so `stale`, `cache` and `collapse` have little or nothing to give.",
+         .doing = "No two requests match, so `stale`, `cache` and `collapse` can seldom reuse a response.",
          .advice = fmt::format("If it changes no answer and names no user, add `ignore_headers: [{}]` to the route.",
                                header.name)},
         now);

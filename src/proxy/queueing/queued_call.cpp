@@ -117,7 +117,7 @@ std::optional<delivery> queued_call::sign(const config::queue_settings& queue) {
     const auto lines = signature_lines(content, request_.head.fields, queue, now);
     if (!lines) return delivery{delivery_result::rejected, "neither it nor its queue has a secret to sign it with"};
     if (read_request(content, request_.head, *lines)) return std::nullopt;
-    return delivery{delivery_result::rejected, "its head has no room for a signature"};
+    return delivery{delivery_result::rejected, "its headers are too large to add a signature"};
 }
 
 // The policy may have changed since the message was accepted, so its destination is judged again.

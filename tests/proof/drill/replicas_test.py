@@ -52,7 +52,7 @@ class Drill(Testbed):
 
     def test_network_fails_unless_something_takes_the_endpoint_out(self):
         self.assertEqual(self.missed({**PAIR, "eject": False, "health": HEALTH}, "--gate=network"), [])
-        self.assertIn("time until calls go round one endpoint that is cut off", self.missed({**PAIR, "eject": False}, "--gate=network"))
+        self.assertIn("time until calls avoid one unreachable endpoint", self.missed({**PAIR, "eject": False}, "--gate=network"))
 
     def test_scenario_steps_take_effect(self):
         kill, upgrade, cut = ({"at": "300ms", "action": each} for each in ("kill", "upgrade", "cut"))

@@ -70,6 +70,8 @@ class Logs(Tuning):
         packed = gzip.compress("".join(lines[:600]).encode())
         (self.folder / "log.1.gz").write_bytes(packed)
         self.assertIn("send 10/s (measured)", self.simulate(lines[600:], "--log", "log.1.gz")["notes"][0])
+        together = self.seawall("simulate", "policy.yaml", "--log", "log", "log.1.gz", "--scenario", "healthy", "--json")
+        self.assertIn("send 10/s (measured)", json.loads(together.stdout)["notes"][0])
         (self.folder / "log.1.gz").write_bytes(packed[:len(packed) // 2])
         self.assertIn("log.1.gz: unexpected end of file", self.seawall("tune", "policy.yaml", "--log", "log.1.gz", statuses=[2]).stderr)
 

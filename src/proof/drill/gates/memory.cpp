@@ -97,7 +97,7 @@ void check_memory(const trial& asked, report::gate& finding) {
     using enum report::unit;
     finding.measures = {{"growth over 3 s of load, a fifth of it failing", after_calls - warm, mebibytes, {}, 8},
                         {"growth while relaying an endless answer", peak - after_calls, mebibytes, {}, 16}};
-    finding.notes.emplace_back("This is the whole process: the sidecar, the stand-ins and the callers.");
+    finding.notes.emplace_back("This is the whole process: the sidecar, the test servers and the callers.");
     finding.charts = {
         {"Resident memory, MiB", sample_gap, {{"resident", report::colour::blue, false, samples}}, marks}};
 }

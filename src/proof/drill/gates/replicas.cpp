@@ -128,14 +128,14 @@ void check_network(const trial& asked, report::gate& finding) {
     bench.log().fault_begins("the network is cut");
     if (std::ssize(dependency.endpoints) > std::max(dependency.options.quorum, 1)) {
         bench.endpoints().front().behave(never_accepts);
-        finding.measures.push_back(within("time until calls go round one endpoint that is cut off",
+        finding.measures.push_back(within("time until calls avoid one unreachable endpoint",
                                           await_good_run(bench, calls, patience), patience));
     }
     bench.behave(never_accepts);
     bench.wait_until(now() + asked.total_time() + prompt);
     bench.behave(service);
     bench.log().fault_ends("it is mended");
-    finding.measures.push_back(within("time until calls are served again, once a full cut is mended",
+    finding.measures.push_back(within("time until calls are served again, once the network is restored",
                                       await_good_run(bench, calls, patience), patience));
     bench.stop();
     bench.log().add_figures_to(finding);
