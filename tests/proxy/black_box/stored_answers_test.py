@@ -130,7 +130,7 @@ class Documents(Untuned):
 
     def test_a_credential_cannot_be_ignored(self):
         self.assert_refused_file("""dependencies: {app: {endpoints: 'http://127.0.0.1:1'}}
-            routes: [{prefix: /, to: app, cache: true, ignore_headers: [cookie]}]""", "says who calls")
+            routes: [{prefix: /, to: app, cache: true, ignore_headers: [cookie]}]""", "identifies the caller")
 
 
 if __name__ == "__main__":
