@@ -144,7 +144,7 @@ binding policy_keys(policy& into, const defined_names& names) {
         waiver_key(into.waivers),
         {"listen", listen_keys(into.listeners),
          "Where callers connect: `HOST:PORT` or `unix:PATH`, or several by name."},
-        {"admin", admin_keys(into.admin), "The port for health checks, status and metrics."},
+        {"admin", admin_keys(into.admin), "The port for health checks, status and metrics. It is on by default."},
         {"workers", either({word("auto").by_default("`auto`"), count(into.workers, 1, 256)}),
          "Threads that serve requests. `auto` is one for each core, within the cgroup's CPU limit."},
         {"pin_workers", flag(into.pin_workers), "Pins each worker thread to one core."},

@@ -281,7 +281,7 @@ binding route_keys(route& into, const defined_names& names) {
                     "Treats every response as a stream. Event streams are recognised without it."},
                    {"cache", cache_keys(into.cache), "Caches responses to GET, as their `Cache-Control` allows."},
                    {"collapse", flag(into.collapse), "Identical GETs that overlap in time share one call."},
-                   {"keep_in_store", flag(into.keep_in_store),
+                   {"keep_in_store", flag(into.keep_in_store).by_default("`true` with `store.cache`"),
                     "With `store.cache`: `false` keeps this route's `cache` and `stale` in memory only."},
                    {"ignore_headers", list_of(into.ignore_headers, ignored_header),
                     "More request headers to ignore when matching GETs for `stale`, `cache` and `collapse`."},
