@@ -74,6 +74,10 @@ bool attempt_control::cancelled() {
 }
 
 // Once the attempt is claimed nobody else touches the hook.
+void attempt_control::run_hook() {
+    run_cancel_hook(hook_);
+}
+
 void attempt_control::drop_hook() {
     hook_ = nullptr;
 }
@@ -97,9 +101,17 @@ void reporter::report() {
 
 void reporter::fail(std::exception_ptr exception, std::error_code error) {
     if (!control.claim()) return;
-    if (!exception) exception = std::make_exception_ptr(std::runtime_error{"`done.fail` was given no exception"});
+    if (!exception)
+        exception = std::make_exception_ptr(std::runtime_error{"`done.fail` was given no exception or error"});
     attempt->exception = std::move(exception);
     attempt->error = error;
+    report();
+}
+
+void reporter::fail_to_start(std::exception_ptr exception) {
+    if (!control.claim()) return;
+    attempt->exception = std::move(exception);
+    control.run_hook();
     report();
 }
 
@@ -123,7 +135,9 @@ void callback_call::launch(const std::shared_ptr<run>& attempt) {
             perform(*attempt, done);
         } catch (...) {
             if (!std::current_exception()) throw;
-            done->fail(std::current_exception());
+            // Whoever holds a copy of `done` may have sent the request, whatever the exception says.
+            if (done.use_count() > 1) ++attempt->shared->sent;
+            done->fail_to_start(std::current_exception());
         }
     }
     finish_reported();
