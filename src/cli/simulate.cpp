@@ -1,5 +1,7 @@
 #include "proof/simulate/simulate.hpp"
 
+#include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <utility>
 
@@ -16,9 +18,19 @@ struct simulate_arguments {
     reporter out{};
 };
 
+// `--log` takes every word after it, so that a shell's pattern works. Policy files may be among those.
+void move_policies_out_of_logs(simulate::options& options) {
+    const auto policies = std::ranges::find_if(options.logs, [](const std::filesystem::path& file) {
+        return file.extension() == ".yaml" || file.extension() == ".yml";
+    });
+    options.files.insert(options.files.begin(), policies, options.logs.end());
+    options.logs.erase(policies, options.logs.end());
+}
+
 exit_status run_simulation(const simulate_arguments& arguments) {
     const reporter& out = arguments.out;
     simulate::options options = arguments.options;
+    move_policies_out_of_logs(options);
     options.on_gate = [&out, is_first = true](const report::gate& finding) mutable {
         if (std::exchange(is_first, false)) out.show(report::summary_heading(finding));
         if (finding.figures) out.show(report::summary_line(finding));

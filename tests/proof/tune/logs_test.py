@@ -65,6 +65,13 @@ class Logs(Tuning):
         self.tune(policy("timeout: {attempt: 300ms}"), log=lines)
         self.assertNotEqual(self.bank().get("timeout"), {"attempt": "300ms"})
 
+    def test_policies_may_follow_the_logs(self):
+        self.simulate([log_line(at / 10, 0.02) for at in range(100)])
+        for name in ("a.yaml", "b.yml"):
+            (self.folder / name).write_text("rutes: []")
+            said = self.seawall("simulate", "--log", "log", name, "policy.yaml", statuses=[2]).stderr
+            self.assertRegex(said, name + r".*did you mean .routes")
+
     def test_rotated_logs_are_read_together_and_a_damaged_one_is_named(self):
         lines = [log_line(at / 10, 0.02, "GET /%2F/../ x\x1b") for at in range(1000)]
         packed = gzip.compress("".join(lines[:600]).encode())
