@@ -117,7 +117,7 @@ public:
 
     void share_cool_downs(std::vector<pipeline> dependencies) override {
         std::erase_if(dependencies, [](const pipeline& each) { return each.options().cool_down != on; });
-        cool_downs_.follow(std::move(dependencies));
+        cool_downs_.follow(std::move(dependencies), {});
     }
 
 private:
