@@ -10,11 +10,6 @@
 
 namespace seawall::queue {
 
-// Adds what lanes need to a file that lacks it. Releases that know nothing of lanes can go on using the file.
-void add_lanes_to(database& file);
-// Before a message with a lane is inserted, in the same transaction.
-void keep_lane_totals(database& file);
-
 class sqlite_lanes {
 public:
     sqlite_lanes(database& file, message_rows& messages, std::unordered_set<std::string>& claimed)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "queue/sqlite_lanes.hpp"
+#include "queue/sqlite_lane_schema.hpp"
 
 namespace seawall::queue {
 namespace {

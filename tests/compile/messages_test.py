@@ -70,7 +70,7 @@ class Messages(unittest.TestCase):
         for name, version, accepted in (("Clang", "14.0.6", False), ("Clang", "15.0.6", False), ("Clang", "16.0.6", True),
                                         ("GNU", "10.2.1", False), ("GNU", "11.3.0", True)):
             said = subprocess.run(["cmake", f"-DCMAKE_CXX_COMPILER_ID={name}", f"-DCMAKE_CXX_COMPILER_VERSION={version}",
-                                   "-P", ROOT / "cmake/compiler.cmake"], capture_output=True, text=True, check=False)
+                                   "-P", HERE / "check_compiler.cmake"], capture_output=True, text=True, check=False)
             self.assertEqual(said.returncode == 0, accepted, version)
             self.assertEqual("needs GCC 11 or Clang 16" in said.stderr, not accepted, said.stderr)
 
