@@ -5,9 +5,9 @@
 #include <seawall/queue.hpp>
 
 #include "core/checker.hpp"
-#include "queue/redis_store.hpp"
+#include "queue/redis/store.hpp"
 #include "queue/runtime.hpp"
-#include "queue/sqlite_store.hpp"
+#include "queue/sqlite/store.hpp"
 
 namespace seawall {
 

@@ -16,7 +16,7 @@
 
 #include <seawall/queue.hpp>
 
-#include "queue/sqlite_lane_schema.hpp"
+#include "queue/sqlite/lane_schema.hpp"
 
 namespace seawall::queue {
 namespace {

@@ -10,7 +10,7 @@
 #include <seawall/queue.hpp>
 
 #include "queue/folder_sharing.hpp"
-#include "queue/sqlite.hpp"
+#include "queue/sqlite/database.hpp"
 
 namespace seawall::queue {
 

@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "core/support.hpp"
-#include "queue/sqlite_store.hpp"
+#include "queue/sqlite/store.hpp"
 #include "store/scratch_folder.hpp"
 
 namespace seawall::queue {

@@ -7,8 +7,8 @@
 
 #include "core/support.hpp"
 #include "queue/lane_dispatcher.hpp"
-#include "queue/redis_store.hpp"
-#include "queue/sqlite_store.hpp"
+#include "queue/redis/store.hpp"
+#include "queue/sqlite/store.hpp"
 #include "queue/writing.hpp"
 #include "store/redis_server.hpp"
 

@@ -3,9 +3,9 @@
 
 #include "core/support.hpp"
 #include "queue/order_watch.hpp"
-#include "queue/redis_store.hpp"
-#include "queue/sqlite.hpp"
-#include "queue/sqlite_store.hpp"
+#include "queue/redis/store.hpp"
+#include "queue/sqlite/database.hpp"
+#include "queue/sqlite/store.hpp"
 #include "queue/writing.hpp"
 #include "store/redis_server.hpp"
 

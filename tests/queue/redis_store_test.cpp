@@ -1,9 +1,8 @@
 // What only a shared store has to do.
-#include "queue/redis_store.hpp"
-
 #include <gmock/gmock.h>
 
 #include "core/support.hpp"
+#include "queue/redis/store.hpp"
 #include "queue/writing.hpp"
 #include "store/redis_server.hpp"
 

@@ -1,13 +1,12 @@
 // The file: who may open it, what is refused, and how large it grows.
-#include "queue/sqlite.hpp"
-
 #include <map>
 #include <random>
 #include <set>
 
 #include <gmock/gmock.h>
 
-#include "queue/sqlite_store.hpp"
+#include "queue/sqlite/database.hpp"
+#include "queue/sqlite/store.hpp"
 #include "queue/writing.hpp"
 #include "store/scratch_folder.hpp"
 

@@ -3,8 +3,8 @@
 
 #include "core/support.hpp"
 #include "queue/move.hpp"
-#include "queue/redis_store.hpp"
-#include "queue/sqlite_store.hpp"
+#include "queue/redis/store.hpp"
+#include "queue/sqlite/store.hpp"
 #include "queue/writing.hpp"
 #include "store/redis_server.hpp"
 

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "fleet/service_identity.hpp"
-#include "queue/redis_store.hpp"
-#include "queue/sqlite_store.hpp"
+#include "queue/redis/store.hpp"
+#include "queue/sqlite/store.hpp"
 #include "queue/state_folder.hpp"
 
 namespace seawall::proxy {

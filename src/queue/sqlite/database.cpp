@@ -1,4 +1,4 @@
-#include "queue/sqlite.hpp"
+#include "queue/sqlite/database.hpp"
 
 #include <utility>
 

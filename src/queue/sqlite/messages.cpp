@@ -1,8 +1,8 @@
-#include "queue/sqlite_messages.hpp"
+#include "queue/sqlite/messages.hpp"
 
 #include <algorithm>
 
-#include "queue/sqlite_lane_schema.hpp"
+#include "queue/sqlite/lane_schema.hpp"
 
 namespace seawall::queue {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "queue/sqlite_messages.hpp"
+#include "queue/sqlite/messages.hpp"
 
 namespace seawall::queue {
 

@@ -1,4 +1,4 @@
-#include "queue/sqlite_lane_schema.hpp"
+#include "queue/sqlite/lane_schema.hpp"
 
 namespace seawall::queue {
 

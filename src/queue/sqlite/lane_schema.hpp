@@ -1,7 +1,7 @@
 // The column, index, table and triggers that lanes add to a SQLite file.
 #pragma once
 
-#include "queue/sqlite.hpp"
+#include "queue/sqlite/database.hpp"
 
 namespace seawall::queue {
 

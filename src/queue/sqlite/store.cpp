@@ -1,12 +1,12 @@
-#include "queue/sqlite_store.hpp"
+#include "queue/sqlite/store.hpp"
 
 #include <algorithm>
 #include <chrono>
 #include <thread>
 #include <unordered_set>
 
-#include "queue/sqlite_lanes.hpp"
-#include "queue/sqlite_messages.hpp"
+#include "queue/sqlite/lanes.hpp"
+#include "queue/sqlite/messages.hpp"
 #include "queue/state_folder.hpp"
 #include "queue/tokens.hpp"
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "queue/message_store.hpp"
-#include "queue/sqlite.hpp"
+#include "queue/sqlite/database.hpp"
 
 namespace seawall::queue {
 

@@ -1,4 +1,4 @@
-#include "queue/redis_store.hpp"
+#include "queue/redis/store.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
-#include "queue/redis_lanes.hpp"
-#include "queue/redis_order.hpp"
-#include "queue/redis_replies.hpp"
-#include "queue/redis_script.hpp"
+#include "queue/redis/lanes.hpp"
+#include "queue/redis/order.hpp"
+#include "queue/redis/replies.hpp"
+#include "queue/redis/script.hpp"
 #include "queue/tokens.hpp"
 #include "store/redis.hpp"
 

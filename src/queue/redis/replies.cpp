@@ -1,4 +1,4 @@
-#include "queue/redis_replies.hpp"
+#include "queue/redis/replies.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "queue/sqlite_lanes.hpp"
+#include "queue/sqlite/lanes.hpp"
 
 #include <algorithm>
 #include <utility>

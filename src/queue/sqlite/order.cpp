@@ -1,4 +1,4 @@
-#include "queue/sqlite_order.hpp"
+#include "queue/sqlite/order.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/sqlite.hpp"
+#include "queue/sqlite/database.hpp"
 
 namespace seawall::queue {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "queue/message_store.hpp"
-#include "queue/sqlite_order.hpp"
-#include "queue/sqlite_totals.hpp"
+#include "queue/sqlite/order.hpp"
+#include "queue/sqlite/totals.hpp"
 
 namespace seawall::queue {
 

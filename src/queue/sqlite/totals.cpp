@@ -1,4 +1,4 @@
-#include "queue/sqlite_totals.hpp"
+#include "queue/sqlite/totals.hpp"
 
 #include <algorithm>
 
