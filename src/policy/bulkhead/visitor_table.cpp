@@ -53,8 +53,17 @@ struct visitor_table::record {
     }
 };
 
-std::span<visitor_table::cell> visitor_table::table::bucket(std::uint32_t key) {
-    return std::span{cells}.subspan((key >> 8) * ways & (cells.size() - 1), ways);
+// A key has two buckets, whose cells alternate. The first empty cell is then in the emptier one, and a table gets over
+// four fifths full before it must grow.
+visitor_table::cell& visitor_table::table::place(std::uint32_t key, std::size_t way) {
+    const std::size_t bucket = way % 2 == 0 ? key >> 1 : key >> 16;
+    return cells[(bucket * (ways / 2) + way / 2) & (cells.size() - 1)];
+}
+
+void visitor_table::table::put_if_room(const record& kept) {
+    for (std::size_t way = 0; way < ways; ++way) {
+        if (std::uint64_t empty = 0; place(kept.key, way).compare_exchange_strong(empty, kept.pack())) return;
+    }
 }
 
 void visitor_table::note(const origin& call, event what, instant now, int weight) {
@@ -78,9 +87,11 @@ visit_status visitor_table::status_of(const origin& call, int share, instant now
 }
 
 visitor_table::record visitor_table::find(std::uint32_t key, std::uint32_t second) const {
-    for (const cell& each : current_.load(std::memory_order_acquire)->bucket(key)) {
-        const record found = record::unpack(each.load(std::memory_order_relaxed));
+    table& in_use = *current_.load(std::memory_order_acquire);
+    for (std::size_t way = 0; way < ways; ++way) {
+        const record found = record::unpack(in_use.place(key, way).load(std::memory_order_relaxed));
         if (found.key == key) return found.aged_to(second);
+        if (found.key == 0) break;
     }
     return {};
 }
@@ -88,11 +99,10 @@ visitor_table::record visitor_table::find(std::uint32_t key, std::uint32_t secon
 // Gives the recent calls of that key.
 int visitor_table::update(std::uint32_t key, event what, std::uint32_t second, int weight) {
     table& in_use = *current_.load(std::memory_order_acquire);
-    const std::span<cell> bucket = in_use.bucket(key);
-    cell* place = bucket.data();
+    cell* place = &in_use.place(key, 0);
     record before = record::unpack(place->load(std::memory_order_relaxed));
-    for (cell& each : bucket.subspan(1)) {
-        if (before.key == key) break;
+    for (std::size_t way = 1; way < ways && before.key != key && before.key != 0; ++way) {
+        cell& each = in_use.place(key, way);
         const record found = record::unpack(each.load(std::memory_order_relaxed));
         if (found.key != key && found.idle_at(second) <= before.idle_at(second)) continue;
         place = &each;
@@ -110,9 +120,7 @@ int visitor_table::update(std::uint32_t key, event what, std::uint32_t second, i
     if (before.key != key && before.idle_at(second) <= longest_pause && in_use.cells.size() < most_cells) {
         grow(in_use);
         // The record that made way is still wanted.
-        for (cell& each : current_.load(std::memory_order_acquire)->bucket(before.key)) {
-            if (std::uint64_t empty = 0; each.compare_exchange_strong(empty, before.pack())) break;
-        }
+        current_.load(std::memory_order_acquire)->put_if_room(before);
     }
     return static_cast<int>(after.calls);
 }
@@ -121,10 +129,10 @@ int visitor_table::update(std::uint32_t key, event what, std::uint32_t second, i
 [[gnu::noinline]] void visitor_table::grow(const table& full) {
     if (growing_.exchange(true, std::memory_order_acquire)) return;
     if (owned_.get() == &full) {
-        auto larger = std::make_unique<table>(table{std::vector<cell>(8 * full.cells.size())});
-        for (std::size_t at = 0; at < full.cells.size(); ++at) {
-            const std::uint64_t word = full.cells[at].load(std::memory_order_relaxed);
-            if (word != 0) larger->bucket(record::unpack(word).key)[at % ways].store(word, std::memory_order_relaxed);
+        auto larger = std::make_unique<table>(table{std::vector<cell>(std::min(8 * full.cells.size(), most_cells))});
+        for (const cell& each : full.cells) {
+            const std::uint64_t word = each.load(std::memory_order_relaxed);
+            if (word != 0) larger->put_if_room(record::unpack(word));
         }
         larger->smaller = std::move(owned_);
         owned_ = std::move(larger);

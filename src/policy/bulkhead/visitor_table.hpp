@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include <seawall/bulkhead.hpp>
@@ -52,11 +51,13 @@ private:
         std::vector<cell> cells;
         std::unique_ptr<table> smaller{};
 
-        std::span<cell> bucket(std::uint32_t key);
+        // `way` is under `ways`.
+        cell& place(std::uint32_t key, std::size_t way);
+        void put_if_room(const record& kept);
     };
 
-    static constexpr std::size_t ways = 8;
-    static constexpr std::size_t fewest_cells = 32;
+    static constexpr std::size_t ways = 32;
+    static constexpr std::size_t fewest_cells = 64;
     static constexpr std::size_t most_cells = 131'072;
 
     [[nodiscard]] record find(std::uint32_t key, std::uint32_t second) const;
