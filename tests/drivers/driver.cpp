@@ -106,8 +106,8 @@ public:
     using library_driver::library_driver;
 
     std::string call(method verb, std::stop_token leave) override {
-        const auto fetch = [this, verb](attempt& current, completion<curl_reply> done) {
-            curl_.start(current, std::move(done), [&](CURL* easy) { set_request(easy, verb, current); });
+        const auto fetch = [this, verb](attempt& current, const completion<curl_reply>& done) {
+            curl_.start(current, done, [&](CURL* easy) { set_request(easy, verb, current); });
         };
         return last_word(async_pipeline{guards(), curl_.loop()}.future<curl_reply>(describe(verb, leave), fetch).get());
     }

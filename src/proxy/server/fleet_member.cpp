@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "config/parse/text.hpp"
 #include "fleet/forced_breakers.hpp"
 #include "fleet/service_identity.hpp"
@@ -51,7 +53,7 @@ void fleet_member::adopt(const plan& next) {
         const pipeline_options& options = each.settings.options;
         if (each.hosts) {
             each.hosts->share_paces([this, name = each.settings.name](const std::string& origin) {
-                return std::make_shared<fleet::shared_turns>(quotas_, name + ':' + origin);
+                return std::make_shared<fleet::shared_turns>(quotas_, fmt::format("{}:{}", name, origin));
             });
             if (options.cool_down == on) cooling_hosts.emplace(each.settings.name, each.hosts->cool_downs());
             continue;
