@@ -69,7 +69,8 @@ std::vector<concern> about_queue(const snapshot& taken, const config::queue_sett
         found.push_back({.what = fmt::format("Queue {} is paused {}", name, config::printable(*queue.paused)),
                          .doing = fmt::format("It accepts messages, and resumes once a probe succeeds. Waiting: {}.",
                                               queue.waiting),
-                         .advice = "Fix the credential in " + settings.to + "'s `headers.set`, and reload.",
+                         .advice = "Fix the credential in " + settings.to +
+                                   "'s `headers.set`, and reload. Restart instead if it is a ${VARIABLE}.",
                          .commands = {{"reload"}}});
     } else if (queue.paused) {
         found.push_back({.what = fmt::format("Queue {} is paused ({})", name, config::printable(*queue.paused)),

@@ -102,8 +102,7 @@ open_folder lock_folder(const fs::path& folder, duration patience) {
          patience -= pause) {
         if (errno != EWOULDBLOCK) fail_on(folder, "lock");
         if (patience <= duration::zero()) {
-            throw folder_in_use{folder.string() +
-                                " is in use by another process; each needs a state folder of its own"};
+            throw folder_in_use{folder.string() + " is in use by another process; give each its own `state_dir`"};
         }
         std::this_thread::sleep_for(pause);
     }

@@ -2,6 +2,8 @@
 #include <mutex>
 #include <stdexcept>
 
+#include <fmt/core.h>
+
 #include <seawall/registry.hpp>
 
 #include "config/keys/load.hpp"
@@ -122,7 +124,8 @@ struct registry::state {
         if (options.store && options.ignore_store) throw invalid_options{{"ignore_store", "cannot go with `store`"}};
         for (const auto& [dependency, judge] : options.classifiers) {
             if (config::find_named(first.dependencies, dependency)) continue;
-            throw invalid_options{{"classifiers", "names `" + dependency + "`, which is not a dependency in " + name}};
+            throw invalid_options{
+                {"classifiers", fmt::format("names `{}`, which is not a dependency in {}", dependency, name)}};
         }
         if (options.store && !first.store.url.empty()) store = options.store->join(first, around);
         apply(std::move(first), name);
@@ -188,10 +191,9 @@ struct registry::state {
     std::map<std::string, family, std::less<>> families{};
 };
 
-registry::registry(const std::filesystem::path& file, const registry_options& options, environment around) {
-    const std::filesystem::path path = path_of_policy(file);
-    state_.reset(new state{path, path.string(), options, std::move(around)});
-    state_->start(config::load_file(path), state_->source);
+registry::registry(const std::filesystem::path& file, const registry_options& options, environment around)
+    : state_{new state{path_of_policy(file), path_of_policy(file).string(), options, std::move(around)}} {
+    state_->start(config::load_file(state_->file), state_->source);
 }
 
 registry::registry(const policy_text& text, const registry_options& options, environment around)

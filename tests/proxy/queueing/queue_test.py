@@ -192,7 +192,7 @@ class Promises:
         second = sidecar.start().accept("second")
         sidecar.logged("paused.*bank answered 401")
         self.assertRegex(sidecar.command("queue", "list"), r"mail +2 .*paused: .*401")
-        self.assertIn("Fix the credential in bank", sidecar.command("status"))
+        self.assertRegex(sidecar.command("status"), r"(?s)Fix the credential in bank.*Restart\s+instead")
         self.bank.status = lambda request: 401 if request.path == "/webhook" else 200
         self.assertEqual([sidecar.once(each, "delivered")["attempts"] for each in (first, second)], [0, 0])
         sidecar.logged("resumed")
