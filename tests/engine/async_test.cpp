@@ -261,8 +261,8 @@ TEST_F(async_calls, a_quorum_waits_for_answers_that_agree) {
 
 TEST_F(async_calls, values_may_be_void_or_move_only_and_so_may_functions) {
     const async_pipeline calls{bank};
-    EXPECT_TRUE(calls.future<void>({}, [](attempt&, auto done) { done(); }).get());
-    auto give = [held = std::make_unique<int>(7)](attempt&, auto done) mutable { done(std::move(held)); };
+    EXPECT_TRUE(calls.future<void>({}, [](attempt&, const auto& done) { done(); }).get());
+    auto give = [held = std::make_unique<int>(7)](attempt&, const auto& done) mutable { done(std::move(held)); };
     EXPECT_EQ(*calls.future<std::unique_ptr<int>>({}, std::move(give)).get().value(), 7);
 }
 
