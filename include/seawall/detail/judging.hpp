@@ -46,7 +46,9 @@ struct judging {
 
     template <class Returned>
     static outcome returned(const Returned& value, const classifier& shared) {
-        if (const auto* rule = rule_for(key_of<Returned>, shared)) return (*rule)(std::addressof(value));
+        if (const auto* rule = rule_for(key_of<Returned>, shared)) {
+            return (*rule)(static_cast<const void*>(std::addressof(value)));
+        }
         if constexpr (requires { typename Returned::seawall_judges_as; }) {
             return returned<typename Returned::seawall_judges_as>(value, shared);
         }
