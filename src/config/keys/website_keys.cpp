@@ -19,6 +19,13 @@ bool is_domain(std::string_view text) {
            text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._") == std::string_view::npos;
 }
 
+bool redirects_nowhere(const static_response& answer, const header_edits& edits) {
+    const auto is_location = [](const net::header& line) { return lower_case(line.name) == "location"; };
+    const int status = answer.status;
+    return ((status >= 301 && status <= 303) || status == 307 || status == 308) &&
+           std::ranges::none_of(answer.headers, is_location) && std::ranges::none_of(edits.set, is_location);
+}
+
 // Leaves it as a browser would send it. Returns what is wrong.
 std::string_view normalise_origin(std::string& origin) {
     if (origin == "*" || origin == "null") return {};
@@ -147,6 +154,8 @@ void check_website_keys(const policy& loaded, const route& checked, const std::s
     if (checked.show_quota && !found.positions.contains(path + ".limits"))
         found.add(path + ".show_quota", "the route has no `limits`, so there is no quota to show");
     if (!checked.respond) return;
+    if (redirects_nowhere(*checked.respond, checked.response_headers))
+        found.add(path + ".respond.status", "a redirect needs a `Location` in `headers`");
     for (const std::string& name : checked.limits) {
         const limit* quota = find_named(loaded.limits, name);
         if (quota == nullptr || quota->overflow.empty()) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "config/model/signing_settings.hpp"
 #include "proxy/cache/header_watch.hpp"
 #include "proxy/upstream/forwarding.hpp"
 #include "route/cors.hpp"
@@ -175,6 +176,8 @@ void exchange::find_route() {
     request_.stripped_path = via().settings.strip_prefix ? match->prefix_end : 0;
     request_.body.start(caller(), head.body, via().settings.max_body.value_or(within.policy.inbound.max_body));
     if (request_.body.fault()) return refuse(*request_.body.fault());
+    if (!via().wired.queue && head.fields.has(config::signing_secret_field))
+        return refuse({.detail = "Seawall-Signing-Secret was given, but only a route to a queue with `sign` signs"});
     if (const auto refused = via().to.hosts ? take_destination() : std::nullopt) return refuse(*refused);
     if (request_.grpc && via().wired.queue) return refuse({.detail = "a gRPC call cannot be queued", .status = 404});
     if (const auto mistake = via().wired.may_queue && !request_.grpc ? prepare_for_queue(request_) : std::nullopt)

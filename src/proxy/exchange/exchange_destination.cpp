@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "config/model/signing_settings.hpp"
 #include "http/client/url.hpp"
 #include "proxy/exchange/exchange.hpp"
 
@@ -41,8 +40,6 @@ bool exchange::is_taken_from(route::router::match usual, const std::optional<rou
 
 std::optional<problem> exchange::take_destination() {
     if (request_.asks_for_tunnel && via().wired.queue) return problem{.detail = "a CONNECT cannot be queued"};
-    if (!via().wired.queue && request_.head.fields.has(config::signing_secret_field))
-        return problem{.detail = "Seawall-Signing-Secret was given, but only a route to a queue with `sign` signs"};
     auto named = route::read_destination(request_.head, *via().to.settings.destinations);
     if (!named && logging())
         logging()->note_kind(fmt::format("{} {}", request_.head.method, asked_host(request_.head)));

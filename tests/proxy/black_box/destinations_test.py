@@ -241,10 +241,11 @@ class Guards(Outward):
 
     def test_a_webhook_that_asks_to_be_signed_is_not_sent_unsigned(self):
         site = self.site()
-        self.guard()
-        status, body = self.send(site.url, "POST", {"Seawall-Signing-Secret": "whsec_" + "A" * 32})
-        self.assertEqual((status, site.seen), (400, []))
-        self.assertIn(b"only a route to a queue", body)
+        self.guard(others=f"fixed: {{endpoints: ['{site.url}']}}", routes="{prefix: /fixed, to: fixed}")
+        secret = {"Seawall-Signing-Secret": "whsec_" + "A" * 32}
+        for status, body in (self.send(site.url, "POST", secret), fetch(self.port, "/fixed", "POST", headers=secret)):
+            self.assertEqual((status, site.seen), (400, []))
+            self.assertIn(b"only a route to a queue", body)
 
     def test_a_refusal_says_which_ports_a_name_allows(self):
         self.guard("localhost, 127.0.0.1")

@@ -224,6 +224,8 @@ class Routes(Website):
                 ("{prefix: /, to: app, match_headers: {A: x, B: y}}, {prefix: /, to: app, match_headers: {b: Y, a: x}}", "already matches"),
                 ("{prefix: /, to: app, host: 'a.*.com'}", "`*.` and a domain"),
                 ("{prefix: /, to: app, respond: {}}", "cannot go with `respond`"), ("{respond: {}}", "`prefix` is required"),
+                ("{prefix: /, respond: {status: 301}}", "needs a `Location`"),
+                ("{prefix: /, respond: {status: 308, headers: {location: /new}}}", None),
                 ("{prefix: /, to: app, cors: {origins: ['*'], credentials: true}}", "any site could"),
                 ("{prefix: /, to: app, cors: {origins: ['https://a.com/b']}}", "with no path"),
                 ("{prefix: /, to: app, cors: {origins: ['https://*.com']}}", "top-level domain"),
