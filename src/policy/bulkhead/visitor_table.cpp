@@ -125,11 +125,12 @@ int visitor_table::update(std::uint32_t key, event what, std::uint32_t second, i
     return static_cast<int>(after.calls);
 }
 
-// Four times in its life at most, so that a dependency with few callers takes little memory.
+// Twice at most: a dependency with few callers takes little memory, and one with many reaches its full size early.
 [[gnu::noinline]] void visitor_table::grow(const table& full) {
     if (growing_.exchange(true, std::memory_order_acquire)) return;
     if (owned_.get() == &full) {
-        auto larger = std::make_unique<table>(table{std::vector<cell>(std::min(8 * full.cells.size(), most_cells))});
+        const std::size_t size = full.cells.size() < middle_cells ? middle_cells : most_cells;
+        auto larger = std::make_unique<table>(table{std::vector<cell>(size)});
         for (const cell& each : full.cells) {
             const std::uint64_t word = each.load(std::memory_order_relaxed);
             if (word != 0) larger->put_if_room(record::unpack(word));

@@ -58,7 +58,8 @@ private:
 
     static constexpr std::size_t ways = 32;
     static constexpr std::size_t fewest_cells = 64;
-    static constexpr std::size_t most_cells = 131'072;
+    static constexpr std::size_t middle_cells = 1024;
+    static constexpr std::size_t most_cells = 65'536;
 
     [[nodiscard]] record find(std::uint32_t key, std::uint32_t second) const;
     int update(std::uint32_t key, event what, std::uint32_t second, int weight);
