@@ -82,10 +82,9 @@ std::vector<message> oldest_waiting(const proxy::server& sidecar, const std::str
 // An earlier process cannot say what it was holding by hand, so this one says that it holds nothing.
 void record_start(const proxy::server& sidecar) {
     const bool shares_breakers = sidecar.view().store.has_value();
-    sidecar.journal().record(
-        {.kind = "started",
-         .text = shares_breakers ? "started; a restart restores drained endpoints"
-                                 : "started; a restart releases forced breakers and restores drained endpoints"});
+    sidecar.journal().record({.kind = "started",
+                              .text = shares_breakers ? "started, with no endpoint drained"
+                                                      : "started, with no breaker forced and no endpoint drained"});
 }
 
 }  // namespace

@@ -147,7 +147,7 @@ test("outages", async (all) => {
     await shop.start();
     await sees(timeline, "the restart ended bank's breaker being forced open");
     await page.reload();
-    await sees(timeline, "started; a restart releases forced breakers and restores drained endpoints");
+    await sees(timeline, "started, with no breaker forced and no endpoint drained");
   });
 
   await scene("a flooder is shown by its address and is no concern, unlike a limit that all share", async ({ shop, says, row }) => {
