@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 #include <utility>
 
+#include "core/entropy.hpp"
 #include "proxy/cache/header_watch.hpp"
 #include "proxy/cache/shared_answers.hpp"
 #include "proxy/cache/stored_route.hpp"
@@ -75,9 +75,7 @@ plan::plan(config::policy loaded, const plan_environment& options, std::size_t w
       proxy_routers(routers.size()) {
     pressure = previous ? previous->pressure : std::make_shared<pressure_guard>();
     pressure->reconfigure(policy.pressure);
-    std::random_device entropy;
-    shapes =
-        previous ? previous->shapes : std::make_shared<route::path_shapes>(std::uint64_t{entropy()} << 32 | entropy());
+    shapes = previous ? previous->shapes : std::make_shared<route::path_shapes>(detail::fresh_seed());
     bulkheads = config::make_bulkheads(policy, previous ? previous->bulkheads : bulkheads);
     for (const config::limit& settings : policy.limits) {
         const limit* old = previous ? named(previous->limits, settings.name) : nullptr;

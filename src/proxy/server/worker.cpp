@@ -1,22 +1,14 @@
 #include "proxy/server/worker.hpp"
 
-#include <random>
 #include <utility>
 
+#include "core/entropy.hpp"
 #include "http/server/raw_caller.hpp"
 
 namespace seawall::proxy {
-namespace {
-
-std::uint64_t fresh_seed() {
-    std::random_device device;
-    return std::uniform_int_distribution<std::uint64_t>{}(device);
-}
-
-}  // namespace
 
 worker::worker(std::size_t position, response_store& store, std::function<void()> on_closed)
-    : worker_services{position, store, random_source{fresh_seed()}}, on_closed_{std::move(on_closed)} {
+    : worker_services{position, store, random_source{detail::fresh_seed()}}, on_closed_{std::move(on_closed)} {
     tidying_.soon();
 }
 
