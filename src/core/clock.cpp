@@ -3,9 +3,9 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
-#include <set>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include <seawall/clock.hpp>
 
@@ -132,7 +132,7 @@ struct manual_clock::state {
     std::atomic<instant> now{instant{}};
     std::mutex mutex;
     detail::alarm_list alarms;
-    std::multiset<instant> sleepers;
+    std::multimap<instant, std::shared_ptr<detail::wakeup>> sleepers;  // null once it has been woken
     std::condition_variable sleeper_came;
 };
 
@@ -149,6 +149,10 @@ instant manual_clock::now() const {
 void manual_clock::advance(duration by) {
     std::unique_lock lock{state_->mutex};
     state_->advance_to(now() + by, lock);
+    // Only now, or a sleeper would race this thread and might read a time part-way.
+    for (auto& [until, sleeper] : state_->sleepers) {
+        if (until <= now() && sleeper) std::exchange(sleeper, nullptr)->raise();
+    }
 }
 
 void manual_clock::await_sleepers(int count) {
@@ -179,14 +183,12 @@ void manual_clock::sleep(instant until, const std::shared_ptr<detail::wakeup>& e
         while (!early->take() && now() < until) state_->advance_to(std::min(until, state_->alarms.earliest()), lock);
         return;
     }
-    const alarm_id alarm = state_->alarms.add(until, detail::waker_for(early));
-    const auto sleeper = state_->sleepers.insert(until);
+    const auto sleeper = state_->sleepers.emplace(until, early);
     state_->sleeper_came.notify_all();
     lock.unlock();
     early->await(never);
     lock.lock();
     state_->sleepers.erase(sleeper);
-    state_->alarms.remove(alarm);
 }
 
 }  // namespace seawall

@@ -10,6 +10,7 @@
 #include "core/rolling_counts.hpp"
 #include "core/siphash.hpp"
 #include "core/support.hpp"
+#include "core/wakeup.hpp"
 
 namespace seawall {
 namespace {
@@ -55,6 +56,19 @@ TEST(rolling_counts, forget_what_is_older_than_the_span) {
     EXPECT_EQ(counts.read(t0 + 9s)[0], 2);
     EXPECT_EQ(counts.read(t0 + 10s)[0], 1);
     EXPECT_EQ(counts.read(t0 + 1000h)[0], 0);
+}
+
+TEST(manual_clock, a_sleeper_wakes_only_once_the_clock_has_stopped) {
+    manual_clock clock{manual_clock::waits::block};
+    auto woken_at = std::async(std::launch::async, [&] {
+        clock.sleep(instant{1s}, std::make_shared<detail::wakeup>());
+        return clock.now();
+    });
+    clock.await_sleepers(1);
+    // It holds the clock part-way, for long enough that a thread woken too soon would read it.
+    clock.set_alarm(instant{2s}, [&] { (void)woken_at.wait_for(20ms); });
+    clock.advance(5s);
+    EXPECT_EQ(woken_at.get(), instant{5s});
 }
 
 TEST(manual_clock, rings_alarms_in_order_at_their_own_times) {
