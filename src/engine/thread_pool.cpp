@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <list>
 #include <system_error>
 #include <thread>
 
@@ -27,12 +28,13 @@ public:
     void submit(job work) {
         const std::scoped_lock lock{mutex_};
         waiting_.push_back(std::move(work));
-        if (std::ssize(waiting_) <= threads_ - busy_) return work_came_.notify_one();
-        if (threads_ == options_.max_threads) return;
+        if (std::ssize(waiting_) <= std::ssize(threads_) - busy_) return work_came_.notify_one();
+        if (std::ssize(threads_) == options_.max_threads) return;
+        const auto added = threads_.emplace(threads_.end());
         try {
-            std::thread{[self = shared_from_this()] { self->serve(); }}.detach();
-            ++threads_;
+            added->thread = std::thread{[self = shared_from_this(), added] { self->serve(added); }};
         } catch (const std::system_error&) {
+            threads_.erase(added);
             // As at `max_threads`: the job waits for a thread that there already is, until its timeout.
         }
     }
@@ -43,10 +45,25 @@ public:
         return std::erase_if(waiting_, [&](const job& each) { return each.attempt.get() == &attempt; }) > 0;
     }
 
+    // Waits for the idle threads, whose thread-local destructors would otherwise race the exit of the process.
     void shut_down() {
-        const std::scoped_lock lock{mutex_};
+        std::list<worker> idle;
+        std::unique_lock lock{mutex_};
         shutting_down_ = true;
+        std::size_t needed = waiting_.size();
+        for (auto next = threads_.begin(); next != threads_.end();) {
+            const auto each = next++;
+            if (each->has_job) continue;
+            if (needed > 0) {
+                --needed;
+            } else {
+                each->dismissed = true;
+                idle.splice(idle.end(), threads_, each);
+            }
+        }
         work_came_.notify_all();
+        lock.unlock();
+        for (worker& each : idle) each.thread.join();
     }
 
     bool drain(duration patience) {
@@ -56,15 +73,23 @@ public:
 
     thread_pool_status status() {
         const std::scoped_lock lock{mutex_};
-        return {.threads = threads_, .running = busy_};
+        return {.threads = static_cast<int>(threads_.size()), .running = busy_};
     }
 
 private:
-    void serve() {
+    struct worker {
+        std::thread thread;
+        bool has_job = false;
+        bool dismissed = false;  // `shut_down` has taken it from the list, and joins it
+    };
+
+    void serve(std::list<worker>::iterator self) {
         std::unique_lock lock{mutex_};
         for (;;) {
             work_came_.wait_for(lock, options_.idle_for, [this] { return shutting_down_ || !waiting_.empty(); });
+            if (self->dismissed) return;
             if (waiting_.empty()) break;
+            self->has_job = true;
             ++busy_;
             ++unfinished_;
             job work = std::move(waiting_.front());
@@ -72,9 +97,11 @@ private:
             lock.unlock();
             perform(std::move(work));
             lock.lock();
+            self->has_job = false;
             if (--unfinished_ == 0) job_ended_.notify_all();
         }
-        --threads_;
+        self->thread.detach();
+        threads_.erase(self);
     }
 
     void perform(job work) {  // by value, so that it dies outside the lock
@@ -94,7 +121,7 @@ private:
     std::condition_variable work_came_;
     std::condition_variable job_ended_;
     std::deque<job> waiting_;  // each has a caller who still waits for it
-    int threads_ = 0;
+    std::list<worker> threads_;
     int busy_ = 0;        // in a function
     int unfinished_ = 0;  // in a function, or still reporting and destroying it
     bool shutting_down_ = false;

@@ -107,6 +107,22 @@ TEST_F(isolation, nesting_crosses_threads_both_ways) {
     EXPECT_TRUE(pool.drain(30s));
 }
 
+TEST_F(isolation, the_threads_of_a_drained_pool_have_ended_once_it_is_destroyed) {
+    for (int round = 0; round < 100; ++round) {
+        const auto kept = std::make_shared<int>();
+        {
+            const thread_pool pool{make({})};
+            pool.call({}, [kept] {
+                thread_local std::shared_ptr<int> copy;
+                copy = kept;
+            });
+            ASSERT_TRUE(pool.drain(30s));
+            ASSERT_EQ(kept.use_count(), 2);
+        }
+        ASSERT_EQ(kept.use_count(), 1);
+    }
+}
+
 TEST_F(isolation, idle_threads_end_and_bad_options_are_refused) {
     const thread_pool pool{pipeline{"legacy"}, {.idle_for = 1ms}};
     pool.call({}, [] {});
